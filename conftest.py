@@ -1,0 +1,30 @@
+"""Fixtures shared by the tests and the docstring examples."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference values and real data, which the repository does not ship."""
+    if not os.environ.get("PYTPP_SHARED"):
+        pytest.skip("PYTPP_SHARED is not set")
+    return Path(os.environ["PYTPP_SHARED"])
+
+
+@pytest.fixture(scope="session")
+def oracle(shared):
+    return json.loads((shared / "oracle.json").read_text())
