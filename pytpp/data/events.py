@@ -1,0 +1,273 @@
+"""A set of event sequences, stored flat."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from . import arrays, splits
+from .clock import Clock
+from .resolution import find_resolution
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Events:
+    """Sequences of typed events without padding: sequence i is `offsets[i]:offsets[i + 1]`.
+
+    Most come from `read_events`, `from_frame` or `from_sequences`. The constructor takes the flat
+    arrays, checks them and copies them.
+
+    Attributes:
+        times: float64 `[N]`, sorted in each sequence, in the unit of `clock`.
+        types: int64 `[N]`, positions in `type_names`.
+        offsets: int64 `[S + 1]`.
+        sequence_ids: One id a sequence.
+        t_start: float64 `[S]`, or None when each sequence's first event is history only.
+        t_end: float64 `[S]`. It is given as times, "last" (each sequence's last event) or "log"
+            (the last of all events, the default on a calendar clock).
+        resolution: The clock's tick; 0 for exact times.
+        columns: For events from a table, the column that filled each role.
+
+    >>> Events([1.0, 3.0, 2.0], [0, 1, 0], [0, 2, 3], type_names=["buy", "view"], resolution=0)
+    Events(2 sequences, 3 events, 2 types, span=2, resolution=0)
+    """
+
+    def __init__(
+        self,
+        times: Any,
+        types: Any,
+        offsets: Any,
+        *,
+        type_names: Sequence[Any] | None = None,
+        sequence_ids: Sequence[Any] | None = None,
+        t_start: Any = None,
+        t_end: Any = None,
+        resolution: float | str = "auto",
+        clock: Clock | None = None,
+    ) -> None:
+        times = arrays.as_array(times, "times", "numbers").astype(np.float64)
+        types = arrays.as_array(types, "types", "integers").astype(np.int64)
+        offsets = arrays.as_array(offsets, "offsets", "integers").astype(np.int64)
+        arrays.check_offsets(offsets, len(times))
+        self.clock = clock or Clock()
+        self.type_names = _names(type_names, int(types.max(initial=0)) + 1)
+        self.sequence_ids = ids = _names(sequence_ids, len(offsets) - 1)
+        if len(ids) != len(offsets) - 1:
+            raise ValueError(f"got {len(ids)} sequence_ids for {len(offsets) - 1} sequences")
+        if len(set(self.type_names)) < self.num_types:
+            raise ValueError(f"type name {Counter(self.type_names).most_common(1)[0][0]!r} repeats")
+        arrays.check_events(times, types, offsets, self.num_types, ids)
+
+        if t_end is None:
+            t_end = "log" if self.clock.calendar else "last"
+        start, end = arrays.resolve_window(times, offsets, t_start, t_end, ids, self.clock)
+        self._window = _describe_window(t_start, t_end, start, end, self.clock)
+        if resolution == "auto":
+            resolution = find_resolution(times, offsets, start, self.clock)
+        self.resolution = _check_resolution(resolution)
+
+        self.times, self.types, self.offsets = map(torch.from_numpy, (times, types, offsets))
+        self.t_start = None if start is None else torch.from_numpy(start)
+        self.t_end = torch.from_numpy(end)
+        self.columns: dict[str, str | None] = {}
+        # Each event's part (0, 1, 2), from a table's split column.
+        self._parts: np.ndarray | None = None
+
+    @classmethod
+    def from_sequences(
+        cls,
+        times: Any,
+        types: Any = None,
+        *,
+        num_types: int | None = None,
+        t_start: Any = None,
+        t_end: Any = None,
+        resolution: float | str = "auto",
+        time_unit: str | None = None,
+    ) -> Events:
+        """Events from one array of sorted times, and one of types, a sequence.
+
+        Integer types keep their numbers; text types are numbered in sorted order. A window bound
+        is one number or one a sequence.
+
+        >>> Events.from_sequences([[1, 2], []], [["b", "a"], []], t_start=0, t_end=5).types
+        tensor([1, 0])
+        """
+        flat, offsets = arrays.flatten(times, "times", "numbers")
+        codes, names = arrays.number_types(types, offsets, num_types)
+        return cls(
+            flat,
+            codes,
+            offsets,
+            type_names=names,
+            t_start=t_start,
+            t_end=t_end,
+            resolution=resolution,
+            clock=Clock(time_unit),
+        )
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, **options: Any) -> Events:
+        """Events from a DataFrame with one row an event. The options are those of `read_events`.
+
+        >>> import pandas as pd
+        >>> Events.from_frame(pd.DataFrame({"user": list("aba"), "time": [3, 2, 1]})).times
+        tensor([1., 3., 2.], dtype=torch.float64)
+        """
+        from .read import read_frame
+
+        return read_frame(frame, **options)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def num_events(self) -> int:
+        """The number of events in all sequences."""
+        return len(self.times)
+
+    @property
+    def num_types(self) -> int:
+        """The number of types, whether or not each occurs here."""
+        return len(self.type_names)
+
+    @property
+    def has_split(self) -> bool:
+        """Whether a split column decides what `split()` returns."""
+        return self._parts is not None
+
+    @property
+    def span(self) -> float:
+        """The time from the earliest start, or event, to the latest end."""
+        starts = self.times if self.t_start is None else self.t_start
+        return float(self.t_end.max() - starts.min()) if len(starts) else 0.0
+
+    def __getitem__(self, index: Any) -> Events:
+        """The sequences at a position, a slice, an array of positions or a mask."""
+        chosen = arrays.positions(index, len(self))
+        offsets = self.offsets.numpy()
+        return self._gather(chosen, offsets[chosen], offsets[chosen + 1])
+
+    def split(
+        self, fractions: Sequence[float] = (0.8, 0.1, 0.1), *, seed: int | None = 0
+    ) -> tuple[Events, ...]:
+        """Disjoint parts: (train, val, test) for three fractions, (train, test) for two.
+
+        A table's split column decides a three-way split. Otherwise whole sequences are drawn at
+        random or, if there are too few for each part to get one, each is cut in time.
+
+        >>> [part.num_events for part in Events.from_sequences([range(10)]).split()]
+        [8, 1, 1]
+        """
+        shares = splits.check_fractions(fractions)
+        whole = copy.copy(self)
+        whole._parts = None
+        if self._parts is not None and len(shares) == 3:
+            parts = self._parts
+        elif len(self) >= np.count_nonzero(shares):
+            return tuple(whole[part] for part in splits.draw_sequences(len(self), shares, seed))
+        else:
+            parts = splits.parts_in_time(self.times.numpy(), self.offsets.numpy(), shares)
+        offsets = self.offsets.numpy()
+        return tuple(
+            whole._gather(*splits.stretches(parts, offsets, part)) for part in range(len(shares))
+        )
+
+    def _gather(self, chosen: np.ndarray, begin: np.ndarray, end: np.ndarray) -> Events:
+        """Events `begin:end` of the chosen sequences. A window is cut at the event before a cut."""
+        offsets, times = self.offsets.numpy(), self.times.numpy()
+
+        def window(bound: torch.Tensor, cuts: np.ndarray, uncut: np.ndarray) -> torch.Tensor:
+            values, moved = bound.numpy()[chosen], cuts != uncut
+            values[moved] = times[cuts[moved] - 1]
+            return torch.from_numpy(values)
+
+        new_offsets = arrays.to_offsets(end - begin)
+        rows = np.arange(new_offsets[-1]) + np.repeat(begin - new_offsets[:-1], end - begin)
+        result = copy.copy(self)
+        result.times = torch.from_numpy(times[rows])
+        result.types = torch.from_numpy(self.types.numpy()[rows])
+        result.offsets = torch.from_numpy(new_offsets)
+        result.sequence_ids = [self.sequence_ids[i] for i in chosen.tolist()]
+        result.t_end = window(self.t_end, end, offsets[chosen + 1])
+        if self.t_start is not None:
+            result.t_start = window(self.t_start, begin, offsets[chosen])
+        if self._parts is not None:
+            result._parts = self._parts[rows]
+        return result
+
+    def to_frame(self, *, windows: bool = False) -> pd.DataFrame:
+        """One row an event: `sequence`, `time`, `type`, and `split` if there is one.
+
+        `windows` adds `t_start` (if any) and `t_end`. An empty sequence has no row.
+
+        >>> Events.from_sequences([[0.5]]).to_frame().to_dict("records")
+        [{'sequence': 0, 'time': 0.5, 'type': 0}]
+        """
+        import pandas as pd
+
+        owner = np.repeat(np.arange(len(self)), self.offsets.diff().numpy())
+        columns = {
+            "sequence": pd.Index(self.sequence_ids).take(owner),
+            "time": self.clock.to_times(self.times.numpy()),
+            "type": pd.Index(self.type_names).take(self.types.numpy()),
+        }
+        if self._parts is not None:
+            columns["split"] = pd.Index(["train", "dev", "test"]).take(self._parts)
+        for name, bound in (("t_start", self.t_start), ("t_end", self.t_end)):
+            if windows and bound is not None:
+                columns[name] = self.clock.to_times(bound.numpy()[owner])
+        return pd.DataFrame(columns)
+
+    def describe_choices(self) -> dict[str, Any]:
+        """How the data was understood, as short entries fit for JSON.
+
+        >>> Events.from_sequences([[1, 3, 4]], time_unit="hours").describe_choices()
+        {'window': 'first event to last event', 'unit': 'h', 'resolution': 1.0}
+        """
+        choices = {"window": self._window, "unit": self.clock.unit, "resolution": self.resolution}
+        return choices | ({"columns": dict(self.columns)} if self.columns else {})
+
+    def __repr__(self) -> str:
+        counts = {"sequence": len(self), "event": self.num_events, "type": self.num_types}
+        sizes = ", ".join(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
+        unit = f" {self.clock.unit}" if self.clock.unit else ""
+        return f"Events({sizes}, span={self.span:g}{unit}, resolution={self.resolution:g}{unit})"
+
+
+def _names(names: Any, count: int) -> list[Any]:
+    if names is None:
+        return list(range(count))
+    return names.tolist() if hasattr(names, "tolist") else list(names)
+
+
+def _check_resolution(resolution: Any) -> float:
+    try:
+        tick = float(resolution)
+    except (TypeError, ValueError):
+        tick = math.nan
+    if not 0 <= tick < math.inf:
+        raise ValueError(f"resolution must be 'auto' or a number of at least 0, got {resolution!r}")
+    return tick
+
+
+def _describe_window(
+    start_rule: Any, end_rule: Any, start: np.ndarray | None, end: np.ndarray, clock: Clock
+) -> str:
+    def describe(rule: Any, bound: np.ndarray, edge: str) -> str:
+        if isinstance(rule, str) and rule == "last":
+            return "last event"
+        if not len(bound) or bound.min() < bound.max():
+            return f"each sequence's own {edge}"
+        return clock.show(bound[0]) + (f" (the log's {edge})" if isinstance(rule, str) else "")
+
+    opening = "first event" if start is None else describe(start_rule, start, "start")
+    return f"{opening} to {describe(end_rule, end, 'end')}"
