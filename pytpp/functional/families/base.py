@@ -1,0 +1,46 @@
+"""What a component family provides."""
+
+import math
+from collections.abc import Callable
+
+from torch import Tensor
+
+# The standard deviation of log T when T is exponential.
+EXPONENTIAL_SPREAD = math.pi / math.sqrt(6)
+
+# The cumulative hazard at the median is log 2.
+LOG_MEDIAN_INTEGRAL = math.log(math.log(2))
+
+
+class Family:
+    """A distribution of gaps T > 0 whose parameters θ range over all reals.
+
+    Every formula works elementwise on broadcastable tensors, with θ in the order of
+    ``parameters``. Times are finite and not negative; at t = 0 a formula gives its limit.
+
+    Attributes:
+        name: The ``family`` argument that selects it.
+        parameters: The names of θ.
+        log_density: ``(t, *θ)`` to log f(t).
+        log_survival: ``(t, *θ)`` to log S(t) = log P(T > t).
+        log_hazard: ``(t, *θ)`` to log(f(t) / S(t)).
+        log_mass: ``(lower, width, *θ)`` to log P(lower < T ≤ lower + width), for width > 0.
+        log_mean: ``(*θ)`` to log E[T].
+        log_inverse_survival: ``(log_survival, *θ)`` to the log t at which log S(t) takes that
+            value, which is finite and negative.
+        start: ``(gap, spread)`` to a θ, shaped like the tensor ``gap``, with a median near ``gap``
+            and a standard deviation of log T as near the number ``spread`` as the family can
+            get without overflowing on gaps thousands of times longer.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+
+    # Attributes and not abstract methods, since each family names its own arguments.
+    log_density: Callable[..., Tensor]
+    log_survival: Callable[..., Tensor]
+    log_hazard: Callable[..., Tensor]
+    log_mass: Callable[..., Tensor]
+    log_mean: Callable[..., Tensor]
+    log_inverse_survival: Callable[..., Tensor]
+    start: Callable[..., tuple[Tensor, ...]]
