@@ -149,17 +149,19 @@ def read_results(benchmark):
 
 @functools.cache
 def environment():
-    import pytpp
-
+    try:
+        version = importlib.metadata.version("pytpp-torch")
+    except importlib.metadata.PackageNotFoundError:
+        version = "checkout"
     cpuinfo = Path("/proc/cpuinfo")
     model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
     return {
         "cpu": model[1] if model else platform.machine(),
         "cores": os.cpu_count(),
-        "instructions": torch.backends.cpu.get_cpu_capability(),
+        "torch_instructions": torch.backends.cpu.get_cpu_capability(),
         "python": platform.python_version(),
         "torch": torch.__version__,
-        "pytpp": getattr(pytpp, "__version__", None) or importlib.metadata.version("pytpp-torch"),
+        "pytpp": version,
     }
 
 

@@ -1,0 +1,72 @@
+"""easy-tpp's IntensityFree (a GRU and a lognormal mixture), trained on pytpp's events."""
+
+import copy
+
+import easy_tpp.model
+import numpy as np
+import torch
+from easy_tpp.config_factory import DataSpecConfig, ModelConfig
+from easy_tpp.preprocess import EventTokenizer
+
+
+class IntensityFree:
+    """An untrained model and the shuffled batches of every epoch, padded in advance."""
+
+    def __init__(self, events, *, hidden, components, batch_size, epochs):
+        cuts = events.offsets[1:-1].numpy()
+        times = [sequence - sequence[0] for sequence in np.split(events.times.numpy(), cuts)]
+        gaps = np.concatenate([np.diff(sequence) for sequence in times])
+        unit = gaps.mean()  # it works in float32 and expects gaps near 1
+        log_gaps = np.log(np.maximum(gaps / unit, 1e-5))  # the floor that its loss applies
+        columns = {
+            "time_seqs": [sequence / unit for sequence in times],
+            "time_delta_seqs": [np.diff(sequence, prepend=0) / unit for sequence in times],
+            "type_seqs": np.split(events.types.numpy(), cuts),
+        }
+
+        types = events.num_types
+        config = ModelConfig(
+            model_id="IntensityFree",
+            hidden_size=hidden,
+            num_event_types=types,
+            num_event_types_pad=types + 1,
+            event_pad_index=types,
+            model_specs={"num_mix_components": components},
+        )
+        config.set("mean_log_inter_time", float(log_gaps.mean()))
+        config.set("std_log_inter_time", float(log_gaps.std()))
+        torch.manual_seed(0)
+        self.model = easy_tpp.model.BaseModel.generate_model_from_config(config)
+
+        tokenizer = EventTokenizer(
+            DataSpecConfig(num_event_types=types, pad_token_id=types, padding_side="right")
+        )
+
+        def pad(chosen):
+            lists = {key: [column[i].tolist() for i in chosen] for key, column in columns.items()}
+            batch = dict(tokenizer.pad(lists, return_tensors="pt"))
+            batch.pop("attention_mask", None)  # quadratic in the length, and this model ignores it
+            return batch
+
+        self.epochs = [
+            [pad(chosen.tolist()) for chosen in torch.randperm(len(events)).split(batch_size)]
+            for _ in range(epochs)
+        ]
+
+    def fit(self):
+        """A trained copy of the model."""
+        model = copy.deepcopy(self.model)
+        optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
+        for batches in self.epochs:
+            for batch in batches:
+                optimizer.zero_grad()
+                loss, count = model.loglike_loss(**batch)
+                (loss / count).backward()
+                optimizer.step()
+        return model
+
+    @torch.no_grad()
+    def score(self, model):
+        """The summed loss of `model` over one epoch, and the number of events that it scored."""
+        losses, counts = zip(*(model.loglike_loss(**b) for b in self.epochs[0]), strict=True)
+        return float(sum(losses)), sum(counts)
