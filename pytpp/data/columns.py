@@ -1,0 +1,190 @@
+"""Which column of a table is the time, the type, the sequence and the split."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from .table import Table
+
+
+def _keys(nouns: str, endings: str = "") -> set[str]:
+    return {noun + ending for noun in nouns.split() for ending in ("", *endings.split())}
+
+
+_ID_ENDINGS = "id name no nr number key code uuid"
+# The usual names of each role, best first, without letter case or punctuation.
+_TIME_NAMES = (
+    _keys("time timestamp datetime eventtime eventtimestamp timetimestamp"),
+    _keys("t ts date eventdate times"),
+)
+_TIME_WORDS = _keys("time timestamp datetime date ts at when created day epoch")
+_TYPE_NAMES = (
+    _keys("type eventtype typeevent"),
+    _keys("event activity mark", "name") | _keys("conceptname types"),
+    _keys("action category kind label class", "name"),
+)
+_TYPE_WORDS = _keys("type activity action category mark")
+_SEQUENCE_NAMES = (
+    _keys("sequence", "id") | _keys("seqid seqidx caseconceptname"),
+    _keys("user case session trace", _ID_ENDINGS) | _keys("uid"),
+    _keys(
+        "customer client patient subject account person member student player visitor"
+        " device machine host sensor entity ticket",
+        _ID_ENDINGS,
+    ),
+)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(z|[+-][\d:]+)?", re.I)
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d[ -/]+[a-z]{3,9}[ -/]+\d\d|[a-z]{3}\.? \d\d?(\w\w)?,? \d\d",
+    re.I,
+)
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.I)
+
+
+def looks_like_time(cell: str) -> bool:
+    """Whether a cell is shaped like a number, a date or a time of day."""
+    return bool(_NUMBER.fullmatch(cell) or _DATE.search(cell) or _TIME_OF_DAY.fullmatch(cell))
+
+
+def time_name_rank(name: str) -> int | None:
+    """0 for the most usual names of a time column, more for near ones, None for the rest."""
+    return _rank(name, _TIME_NAMES, _TIME_WORDS)
+
+
+def find_column(table: Table, name: Any) -> int | None:
+    """The column of this name; letter case and punctuation count only if they must."""
+    for spell in (str.strip, _key):
+        found = [i for i, own in enumerate(table.names) if spell(own) == spell(str(name))]
+        if len(found) > 1:
+            raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
+        if found:
+            return found[0]
+    return None
+
+
+def choose_columns(table: Table, given: dict[str, Any]) -> dict[str, int]:
+    """The column of each role that has one. `given` holds a name, "none" or None for each role.
+
+    The role "date" appears when the day and the time of day are in two columns.
+    """
+    chosen = {}
+    for role, name in given.items():
+        column = None if name is None else find_column(table, name)
+        if column is not None:
+            chosen[role] = column
+        elif name is not None and (role == "time" or str(name).lower() != "none"):
+            raise ValueError(f"no column {name!r} for {role}=; {list_columns(table)}")
+    guesses = {"time": _time, "split": _split, "type": _type, "sequence": _sequence}
+    for role, guess in guesses.items():
+        free = [i for i in range(len(table.names)) if i not in chosen.values()]
+        if given[role] is None and (column := guess(table, free)) is not None:
+            chosen[role] = column
+    return chosen | _date_and_time(table, chosen["time"])
+
+
+def list_columns(table: Table, most: int = 20) -> str:
+    """The table's column names, for a message."""
+    shown = ", ".join(repr(name[:40]) for name in table.names[:most])
+    return f"the columns are {shown}{', ...' * (len(table.names) > most)}"
+
+
+def _time(table: Table, free: list[int]) -> int:
+    ranks = {i: time_name_rank(table.names[i]) for i in free}
+    dated = [i for i in free if _holds(table, i, _DATE.search)]
+    usual = _best({i: rank for i, rank in ranks.items() if rank in (0, 1)})
+    near = [i for i in free if ranks[i] is not None and _holds(table, i, looks_like_time)]
+    best = usual or [i for i in near if i in dated] or dated or near
+    if len(best) > 1:
+        best = [i for i in best if not _holds(table, i, _TIME_OF_DAY.fullmatch)] or best
+    column = _only(table, best, "time")
+    if column is None:
+        raise ValueError(f"no column looks like the time, so pass time=; {list_columns(table)}")
+    if looks_like_time(table.names[column]):
+        raise ValueError(f"the header is missing: {table.names[column]!r} is a time, not a name")
+    return column
+
+
+def _date_and_time(table: Table, time: int) -> dict[str, int]:
+    """Both halves, if `time` holds only the days or only the times of day."""
+    if table.kinds[time] == "INTERVAL":
+        return {}
+    named = [i for i, name in enumerate(table.names) if time_name_rank(name) is not None]
+    clocks = [i for i in {*named, time} if _holds(table, i, _TIME_OF_DAY.fullmatch)]
+    days = [
+        i for i in {*named, time} if _holds(table, i, lambda c: ":" not in c and _DATE.search(c))
+    ]
+    if time in clocks:
+        if len(days) != 1:
+            raise ValueError(
+                f"column {table.names[time]!r} holds times of day, which need one column of dates"
+                f" beside them; found {len(days)}"
+            )
+        return {"date": days[0]}
+    # Only a namesake: a column such as `response_time` holds durations.
+    twin = _key(table.names[time]).replace("date", "time")
+    twins = [i for i in clocks if _key(table.names[i]) in (twin, "timeofday")]
+    return {"date": time, "time": twins[0]} if time in days and twins else {}
+
+
+def _split(table: Table, free: list[int]) -> int | None:
+    return _only(table, [i for i in free if _key(table.names[i]) == "split"], "split")
+
+
+def _type(table: Table, free: list[int]) -> int | None:
+    ranks = {i: _rank(table.names[i], _TYPE_NAMES, _TYPE_WORDS) for i in free}
+    best = _best({i: rank for i, rank in ranks.items() if rank is not None})
+    # `activity_id` may number the rows rather than their kinds.
+    best = [i for i in best if not (_is_id(table.names[i]) and table.all_different(i))]
+    return _only(table, best, "type")
+
+
+def _sequence(table: Table, free: list[int]) -> int | None:
+    ranks = {i: r for i in free if (r := _rank(table.names[i], _SEQUENCE_NAMES)) is not None}
+    repeating = {i: rank for i, rank in ranks.items() if not table.all_different(i)}
+    if ranks and not repeating:
+        name = table.names[_best(ranks)[0]]
+        raise ValueError(
+            f"every value in column {name!r} is different; pass sequence={name!r} if each row is"
+            " its own sequence, or sequence='none' if the rows are one sequence"
+        )
+    if repeating:
+        return _only(table, _best(repeating), "sequence")
+    ids = [i for i in free if _is_id(table.names[i]) and _key(table.names[i]) != "eventid"]
+    ids = [i for i in ids if not table.all_different(i)]
+    return _only(table, [i for i in ids if _key(table.names[i]) == "id"] or ids, "sequence")
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _key(name: str) -> str:
+    return "".join(_words(name))
+
+
+def _is_id(name: str) -> bool:
+    return _words(name)[-1:] == ["id"] or _key(name) == "seq"
+
+
+def _rank(name: str, usual: tuple[set[str], ...], words: Iterable[str] = ()) -> int | None:
+    for rank, keys in enumerate(usual):
+        if _key(name) in keys:
+            return rank
+    return None if set(words).isdisjoint(_words(name)) else len(usual)
+
+
+def _best(ranks: dict[int, Any]) -> list[int]:
+    return [column for column, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def _holds(table: Table, column: int, test: Any) -> bool:
+    """Whether most of the first cells pass; a stray one is reported later, with its row."""
+    cells = table.head(column)
+    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+
+def _only(table: Table, columns: list[int], role: str) -> int | None:
+    if len(columns) > 1:
+        names = " and ".join(repr(table.names[column]) for column in columns)
+        raise ValueError(f"columns {names} could each be the {role}; pass {role}= to choose")
+    return columns[0] if columns else None
