@@ -47,7 +47,7 @@ def looks_like_time(cell: str) -> bool:
 
 
 def time_name_rank(name: str) -> int | None:
-    """0 for the most usual names of a time column, more for near ones, None for the rest."""
+    """0 or 1 for the usual names of a time column, 2 for near ones, None for the rest."""
     return _rank(name, _TIME_NAMES, _TIME_WORDS)
 
 

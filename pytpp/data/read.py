@@ -1,6 +1,9 @@
 """Events from a table with one row an event."""
 
+import math
 import os
+import unicodedata
+import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -118,13 +121,16 @@ def _to_events(
     count = table.load(columns.values())
 
     spelling = Spelling(date_order, decimal, timezone or table.timezones.get(columns["time"]))
-    parsed = _column_times(table, columns["time"], spelling, columns.get("date"), not time_unit)
+    # 20240131 is a date, unless it is said to count seconds or less.
+    compact = (Clock(time_unit).seconds or math.inf) > 1
+    parsed = _column_times(table, columns["time"], spelling, columns.get("date"), compact)
     clock = parsed.choose_clock(time_unit)
     times = parsed.on(clock)
     (owners, ids), (types, type_names) = (
         table.labels(columns[role]) if role in columns else (np.zeros(count, np.int64), [0])
         for role in ("sequence", "type")
     )
+    _warn_of_twins(type_names)
     order = _event_order(owners, times)
     offsets = to_offsets(np.bincount(owners))
 
@@ -155,6 +161,20 @@ def _to_events(
     if "split" in columns:
         events._parts = _split_parts(table, columns["split"], owners, times, order)
     return events
+
+
+def _warn_of_twins(type_names: list[Any]) -> None:
+    """Names that differ only in case may be typing slips or true codes, so neither is assumed."""
+    seen: dict[str, Any] = {}
+    for name in type_names:
+        twin = seen.setdefault(
+            unicodedata.normalize("NFKC", str(name)).casefold().rstrip("."), name
+        )
+        if twin != name:
+            warnings.warn(
+                f"types {twin!r} and {name!r} are kept apart; is one a slip?", stacklevel=4
+            )
+            return
 
 
 def _event_order(owners: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -112,8 +112,10 @@ def _find_header(lines: list[str], time: Any) -> tuple[str, int, list[str]]:
                 continue
             widths = Counter(len(below) for below in rows[skip + 1 :] if any(below))
             fits = len(row) > 1 and widths[len(row)] == max(widths.values(), default=0)
-            named = any(cell == time or time_name_rank(cell) is not None for cell in row)
             words = sum(bool(cell) and not looks_like_time(cell) for cell in row)
+            # Beside a number or a date, a near name such as "time out" is just a value.
+            ranks = (0, 1) if any(map(looks_like_time, row)) else (0, 1, 2)
+            named = any(cell == time or time_name_rank(cell) in ranks for cell in row)
             merit = (named and len(row) > 1, fits and bool(widths), words, named, -skip)
             candidates.append((merit, separator, skip, rows))
     if not candidates:

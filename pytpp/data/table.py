@@ -24,7 +24,10 @@ def connect() -> Iterator[Any]:
             connection.execute("SET enable_progress_bar = false")
             yield connection
     except duckdb.Error as error:
-        raise ValueError(f"cannot read the table: {str(error).splitlines()[0]}") from None
+        cause = str(error).splitlines()[0]
+        if "CSV Parser state machine" in cause:
+            cause = "it mixes Windows and Unix line ends, or has a stray quote; save it again"
+        raise ValueError(f"cannot read the table: {cause}") from None
 
 
 class Table:

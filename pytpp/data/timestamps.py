@@ -17,13 +17,15 @@ _UNIX_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _PLAIN_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ T]\d\d?:\d\d:\d\d(\.\d+)?Z?)?"
 _COMPACT_DATE = r"((?:19|20)\d\d(?:0[1-9]|1[012])(?:0[1-9]|[12]\d|3[01]))"
 _TIME_OF_DAY = (
-    r"[ t_:,](\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?)?"
+    r"[ t_:,](\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?:?\s*(?:([ap])\.?m\.?)?"
     r"\s*(z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?"
 )
 # DuckDB's own cast drops a zone or a "PM" without a word, so these are taken apart here.
 _ANY_DATE = rf"""
 WITH text AS (
-    SELECT regexp_replace(lower(x), '^(\d{{8}})t?(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4') AS x FROM input
+    SELECT regexp_replace(regexp_replace(lower(x), '\pZ+', ' ', 'g'),
+        '^(\d{{8}})t?(\d\d)(\d\d)(\d\d)?', '\1 \2:\3:\4') AS x
+    FROM input
 ), halves AS (
     SELECT x,
         regexp_extract(x, '{_TIME_OF_DAY}',
@@ -55,8 +57,9 @@ SELECT
 FROM parts
 """
 _GROUPED_NUMBER = r"""CASE WHEN regexp_full_match(x,
-    '[+-]?(\d*|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)([{point}]\d*)?([eE][+-]?\d+)?')
-    THEN try_cast(translate(x, '{point}{group} ', '.') AS DOUBLE) END"""
+    '[+-]?(\d*|[1-9]\d{{0,2}}([{group}\pZ]\d{{3}})+)([{point}]\d*)?([eE][+-]?\d+)?')
+    THEN try_cast(
+        replace(regexp_replace(x, '[{group}\pZ]', '', 'g'), '{point}', '.') AS DOUBLE) END"""
 
 
 @dataclass(frozen=True)
@@ -142,10 +145,12 @@ def parse_times(
         return Times(seconds, False, spelling, unit="s")
 
     head = "(FROM input LIMIT 100)"
-    numeric = fetch(r"regexp_full_match(x, '[+-]?\d*([., ]\d{3})*([.,]\d*)?([eE][+-]?\d+)?')", head)
+    numeric = fetch(
+        r"regexp_full_match(x, '[+-]?\d*([.,\pZ]\d{3})*([.,]\d*)?([eE][+-]?\d+)?')", head
+    )
     if kind == "VARCHAR" and 2 * np.ma.filled(numeric, False).sum() < np.ma.count(numeric):
         return _parse_dates(connection, fetch, spelling, refuse)
-    if compact and every(rf"regexp_full_match(x, '{_COMPACT_DATE}(\d{{6}})?')"):
+    if compact and every(rf"regexp_full_match(x, '{_COMPACT_DATE}(\d{{4}}|\d{{6}})?')"):
         return _parse_dates(connection, fetch, spelling, refuse)
 
     readings = {".": fetch("try_cast(x AS DOUBLE)", "raw")}
