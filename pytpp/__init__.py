@@ -1,0 +1,2 @@
+from pytpp import functional
+from pytpp.functional.backend import backend

@@ -1,0 +1,112 @@
+// The plain structs that carry a call from the bindings to a kernel. Every array is contiguous, and
+// a null pointer means an absent input or an output that nobody wants.
+#pragma once
+
+#include <cstdint>
+
+namespace pytpp {
+
+using Index = std::int64_t;
+using Flag = std::uint8_t;
+
+enum class Family { lognormal, gompertz, expdecay, weibull, logcauchy, gaussian };
+enum class Quantity { log_prob, log_survival, log_hazard, log_mass, nll };
+enum class CellKind { rnn_tanh, rnn_relu, gru, lstm };
+enum class Status { ok, invalid_value, out_of_memory };
+
+struct Outcome {
+  Status status;
+  double sum;  // of the rows' values, where an operation has one value a row
+};
+
+// An input, and where its gradient goes.
+template <class T>
+struct Input {
+  const T* value;
+  T* grad;
+};
+
+// One value for each of `count` rows. Gradients are those of the sum of scale * upstream * value.
+template <class T>
+struct Rows {
+  Index count;
+  const Flag* mask;
+  const T* upstream;
+  double scale;
+  T* out;
+  int threads;
+};
+
+// `columns` parameters a row: `source` itself, or linear(source, weight, bias) if `projected`.
+template <class T>
+struct Params {
+  Index columns;
+  bool projected;
+  Index features;
+  Input<T> source, weight, bias;
+};
+
+template <class T>
+struct Gaps {
+  Family family;
+  Index components;
+  Input<T> t;
+  const Flag* observed;
+  double resolution;
+};
+
+template <class T>
+struct MixtureArgs {
+  Rows<T> rows;
+  Params<T> params;
+  Gaps<T> gaps;
+  Quantity quantity;
+  Input<T> width;  // of the interval that starts at t, for log_mass
+  bool may_end;    // the last column is the logit of "no further event"
+};
+
+template <class T>
+struct TypewiseArgs {
+  Rows<T> rows;
+  Params<T> params;
+  Gaps<T> gaps;
+  Index num_types;
+  const Index* types;
+  const Flag* at_risk;
+};
+
+template <class T>
+struct CrossEntropyArgs {
+  Rows<T> rows;
+  Params<T> params;
+  const Index* types;
+};
+
+template <class T>
+struct IntegralArgs {
+  Rows<T> rows;
+  Family family;
+  Input<T> t, theta[3];
+};
+
+// One recurrent layer, with torch.nn's weights. A state is [parts, sequences, hidden]: h, then an
+// LSTM's c. The forward pass writes `outputs`, `final_state` and `saved`; the backward pass reads
+// `outputs` and `saved`.
+template <class T>
+struct RecurrentArgs {
+  CellKind cell;
+  Index sequences, features, hidden;
+  const Index* offsets;
+  Input<T> inputs, weight_ih, weight_hh, bias_ih, bias_hh, state;
+  T *outputs, *final_state, *saved;
+  const T *grad_outputs, *grad_final_state;
+  int threads;
+};
+
+struct CellShape {
+  int gates, states, saved;
+};
+
+constexpr CellShape kCellShapes[] = {{1, 1, 0}, {1, 1, 0}, {3, 1, 4}, {4, 2, 5}};
+
+}  // namespace pytpp

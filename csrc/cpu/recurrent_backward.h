@@ -1,0 +1,168 @@
+// Backpropagation through time for the layer of recurrent.h.
+#pragma once
+
+#include "cpu/recurrent.h"
+
+namespace pytpp::PYTPP_ISA {
+
+template <class Cell, class T>
+class RecurrentBackward {
+ public:
+  using V = Vec<T>;
+
+  static Outcome run(const RecurrentArgs<T>& args) {
+    const Layer<Cell, T> layer = {args};
+    const int parts = layer.count_parts();
+    Workspace shared;
+    const Schedule schedule(args.offsets, args.sequences, parts, shared);
+    // For each part, both weights' gradients transposed, each with its bias's as one more row.
+    const Index sum_rows = args.features + args.hidden + 2;
+    const Panel<T> sums = layer.scratch(shared, parts * sum_rows, layer.gate_vectors);
+    if (shared.failed()) return {Status::out_of_memory, 0};
+    const Outcome outcome = sum_parts(parts, [&](int part) -> Outcome {
+      Workspace space;
+      RecurrentBackward scan(layer, sums.from(part * sum_rows), space);
+      if (space.failed()) return {Status::out_of_memory, 0};
+      __builtin_memset(sums.scalars(part * sum_rows), 0, sum_rows * sums.stride * sizeof(V));
+      if (args.inputs.grad) scan.pack(scan.input_weights_, args.weight_ih.value, args.features);
+      scan.pack(scan.state_weights_, args.weight_hh.value, args.hidden);
+      schedule.for_each_group(part, [&](const Group& group) { scan.run_group(group); });
+      return {Status::ok, 0};
+    });
+    if (outcome.status != Status::ok) return outcome;
+    const Index size = sum_rows * sums.stride;
+    for (int part = 1; part < parts; ++part) {
+      for (Index i = 0; i < size; ++i) sums.data[i] += sums.data[part * size + i];
+    }
+    unpack(layer, args.weight_ih.grad, args.bias_ih.grad, sums, args.features);
+    unpack(layer, args.weight_hh.grad, args.bias_hh.grad, sums.from(args.features + 1),
+           args.hidden);
+    return outcome;
+  }
+
+ private:
+  RecurrentBackward(const Layer<Cell, T>& layer, Panel<T> sums, Workspace& space)
+      : layer_(layer),
+        args_(layer.args),
+        gate_units_(layer.gate_vectors * V::kLanes),
+        input_sums_(sums),
+        state_sums_(sums.from(layer.features + 1)),
+        input_weights_(layer.zeros(space, gate_units_, layer.feature_vectors)),
+        state_weights_(layer.zeros(space, gate_units_, layer.unit_vectors)),
+        inputs_(layer.scratch(space, Group::kBlockEvents, layer.feature_vectors)),
+        before_(layer.scratch(space, Group::kBlockEvents, layer.unit_vectors)),
+        to_input_(layer.scratch(space, Group::kBlockEvents, layer.gate_vectors)),
+        to_state_(Cell::kSplitGates ? layer.scratch(space, Group::kBlockEvents, layer.gate_vectors)
+                                    : to_input_),
+        grads_(layer.scratch(space, Group::kMostSequences, Cell::kStates * layer.unit_vectors)) {}
+
+  void pack(Panel<T> to, const T* weight, Index depth) const {
+    layer_.for_each_gate_vector([&](Index row, Index vector, Index rows) {
+      for (Index i = 0; i < rows; ++i) {
+        load_row(to[vector * V::kLanes + i], weight + (row + i) * depth, depth);
+      }
+    });
+  }
+
+  static void unpack(const Layer<Cell, T>& layer, T* weight, T* bias, Panel<T> sums, Index depth) {
+    layer.for_each_gate_vector([&](Index row, Index vector, Index rows) {
+      if (weight) store_columns(weight + row * depth, sums.from(0, vector), depth, rows, depth);
+      if (bias) sums[depth][vector].store(bias + row, rows);
+    });
+  }
+
+  void run_group(const Group& group) {
+    layer_.load_states(grads_, args_.grad_final_state, group);
+    for (Index last = group.steps() - 1, end; last >= 0; last = end) {
+      end = group.block_end(last, -1);
+      Index slot = 0;
+      for (Index step = last; step > end; --step) {
+        const Index running = group.running(step);
+        for (Index i = 0; i < running; ++i) retreat(i, slot + i, group.members[i], step);
+        multiply(grads_, to_state_.from(slot).strided(), state_weights_, running,
+                 layer_.unit_vectors, gate_units_, kAccumulate<T>);
+        slot += running;
+      }
+      finish_block(group, last, end, slot);
+    }
+    layer_.store_states(args_.state.grad, grads_, group);
+  }
+
+  // One part of the state before a step, or null if it is the default of zeros.
+  PYTPP_INLINE const T* state_before(int part, const Sequence& sequence, Index step) const {
+    if (step == 0)
+      return args_.state.value ? args_.state.value + layer_.state_at(part, sequence) : nullptr;
+    const Index event = sequence.start + step;
+    // An LSTM's c is the last of its saved values.
+    return part == 0 ? args_.outputs + (event - 1) * layer_.hidden
+                     : args_.saved + (event * Cell::kSaved - 1) * layer_.hidden;
+  }
+
+  PYTPP_INLINE void retreat(Index member, Index slot, const Sequence& sequence, Index step) const {
+    const Index hidden = layer_.hidden, vectors = layer_.unit_vectors,
+                event = sequence.start + step;
+    const T* const output = args_.outputs + event * hidden;
+    const T* const grad_output = args_.grad_outputs ? args_.grad_outputs + event * hidden : nullptr;
+    const T* const kept = args_.saved + event * Cell::kSaved * hidden;
+    const T* earlier[Cell::kStates];
+    for (int j = 0; j < Cell::kStates; ++j) earlier[j] = state_before(j, sequence, step);
+    V *const grads = grads_[member], *const input_gates = to_input_[slot],
+             *const state_gates = to_state_[slot];
+    V* const hidden_before = before_[slot];
+    for (Index i = 0, unit = 0; i < vectors; ++i, unit += V::kLanes) {
+      const auto read = [&](const T* row) { return row ? V::load(row + unit, hidden - unit) : 0; };
+      V saved[Cell::kSaved + 1], before[Cell::kStates], grad[Cell::kStates];
+      V to_input[Cell::kGates], to_state[Cell::kGates];
+      for (int j = 0; j < Cell::kSaved; ++j)
+        saved[j] = V::load(kept + j * hidden + unit, hidden - unit);
+      for (int j = 0; j < Cell::kStates; ++j)
+        before[j] = read(earlier[j]), grad[j] = grads[j * vectors + i];
+      grad[0] += read(grad_output);
+      Cell::backward(saved, read(output), before, grad, to_input, to_state);
+      hidden_before[i] = before[0];
+      for (int j = 0; j < Cell::kStates; ++j) grads[j * vectors + i] = grad[j];
+      for (int j = 0; j < Cell::kGates; ++j) {
+        input_gates[j * vectors + i] = to_input[j];
+        if constexpr (Cell::kSplitGates) state_gates[j * vectors + i] = to_state[j];
+      }
+    }
+  }
+
+  void add_to_sums(Panel<T> sums, Panel<T> values, Index depth, Panel<T> gates,
+                   Index events) const {
+    static constexpr T kOne = 1;
+    const Index vectors = layer_.gate_vectors;
+    multiply(sums, values.transposed(), gates, depth, vectors, events, kAccumulate<T>);
+    multiply(sums.from(depth), {&kOne, 0, 0}, gates, 1, vectors, events, kAccumulate<T>);
+  }
+
+  void finish_block(const Group& group, Index last, Index end, Index events) const {
+    if (args_.weight_hh.grad || args_.bias_hh.grad) {
+      add_to_sums(state_sums_, before_, layer_.hidden, to_state_, events);
+    }
+    if (args_.weight_ih.grad || args_.bias_ih.grad) {
+      layer_.load_inputs(inputs_, group, last, end, -1);
+      add_to_sums(input_sums_, inputs_, layer_.features, to_input_, events);
+    }
+    if (!args_.inputs.grad) return;
+    multiply(inputs_, to_input_.strided(), input_weights_, events, layer_.feature_vectors,
+             gate_units_, kOverwrite<T>);
+    group.for_each_event(last, end, -1, [&](Index slot, Index event) {
+      store_row(args_.inputs.grad + event * layer_.features, inputs_[slot], layer_.features);
+    });
+  }
+
+  const Layer<Cell, T> layer_;
+  const RecurrentArgs<T>& args_;
+  const Index gate_units_;
+  const Panel<T> input_sums_, state_sums_, input_weights_, state_weights_;
+  const Panel<T> inputs_, before_, to_input_, to_state_, grads_;
+};
+
+template <class T>
+Outcome recurrent_backward(const RecurrentArgs<T>& args) {
+  return with_cell(args.cell,
+                   [&](auto cell) { return RecurrentBackward<decltype(cell), T>::run(args); });
+}
+
+}  // namespace pytpp::PYTPP_ISA

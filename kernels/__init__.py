@@ -1,0 +1,1 @@
+"""The place for Triton kernels; installed as ``pytpp.kernels``."""

@@ -1,0 +1,139 @@
+"""One recurrent layer over ragged sequences, with no padding."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from pytpp.functional import checks
+from pytpp.functional.backend import kernels
+from pytpp.functional.operation import Args, Grads, Operation
+from pytpp.functional.reference import recurrent as reference
+from pytpp.functional.rowwise import widen
+
+
+class CellShape(NamedTuple):
+    """For each hidden unit: gates, parts of the state, and values kept for the backward pass."""
+
+    gates: int
+    states: int
+    saved: int
+
+
+CELLS = {
+    "rnn_tanh": CellShape(1, 1, 0),
+    "rnn_relu": CellShape(1, 1, 0),
+    "gru": CellShape(3, 1, 4),
+    "lstm": CellShape(4, 2, 5),
+}
+
+
+class _Recurrent(Operation):
+    name = "recurrent"
+    schema = (
+        "Tensor inputs, Tensor offsets, Tensor weight_ih, Tensor weight_hh, Tensor? bias_ih, "
+        "Tensor? bias_hh, Tensor? state, str cell, bool save"
+    )
+    num_outputs = 3
+    num_results = 2
+
+    def allocate(self, *args: Any) -> tuple[Tensor, ...]:
+        inputs, offsets, _, weight_hh, *_, cell, save = args
+        events, hidden, shape = inputs.shape[0], weight_hh.shape[1], CELLS[cell]
+        return (
+            inputs.new_empty(events, hidden),
+            inputs.new_empty(shape.states, offsets.shape[0] - 1, hidden),
+            inputs.new_empty(events, shape.saved * hidden if save else 0),
+        )
+
+    def forward(self, args: Args, needs: Sequence[bool]) -> tuple[tuple[Tensor, ...], Grads | None]:
+        outputs = self.allocate(*args)
+        self._launch(args, self.empty_gradients(args, ()), outputs, None)
+        return outputs, None
+
+    def backward(self, args: Args, outputs: Sequence[Tensor], upstream: Grads, into: Grads) -> None:
+        self._launch(args, into, tuple(outputs), upstream)
+
+    def reference(self, *args: Any) -> tuple[Tensor, ...]:
+        inputs, offsets, *weights, state, cell, _ = args
+        if state is None:
+            state = inputs.new_zeros(CELLS[cell].states, len(offsets) - 1, weights[1].shape[1])
+        wide: list[Any] = [x if x is None else widen(x) for x in (*weights, state)]
+        results = reference.scan(widen(inputs), offsets, *wide, cell=cell)  # type: ignore[misc]
+        return tuple(result.to(inputs.dtype) for result in results)
+
+    def check_values(self, *args: Any) -> None:
+        events, offsets = len(args[0]), args[1]
+        invalid = offsets.diff(prepend=offsets[:1]) < 0
+        invalid[0] |= offsets[0] != 0
+        invalid[-1] |= offsets[-1] != events
+        checks.reject("offsets", offsets, invalid, None, f"they must rise from 0 to {events}")
+
+    def _launch(self, args: Args, grads: Grads, outputs: Grads, upstream: Grads | None) -> None:
+        if kernels.recurrent(args, grads, outputs, upstream, torch.get_num_threads()) is None:
+            self.check_values(*args)
+
+
+_recurrent = _Recurrent()
+
+
+def recurrent_scan(
+    inputs: Tensor,
+    offsets: Tensor,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
+    bias_ih: Tensor | None = None,
+    bias_hh: Tensor | None = None,
+    *,
+    cell: str,
+    state: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Run one layer of ``torch.nn.GRU``, ``LSTM`` or ``RNN``, with its weights, in one kernel.
+
+    Args:
+        inputs: All sequences end to end, ``[N, I]``.
+        offsets: ``[S + 1]``; sequence s is ``inputs[offsets[s]:offsets[s + 1]]``.
+        cell: ``"gru"``, ``"lstm"``, ``"rnn_tanh"`` or ``"rnn_relu"``.
+        state: ``[1, S, H]``, or an LSTM's h and c as ``[2, S, H]``; zeros by default.
+
+    Returns:
+        The outputs ``[N, H]``, and the final state, shaped like ``state``.
+
+    >>> layer = torch.nn.GRU(4, 8)
+    >>> inputs, offsets = torch.randn(5, 4), torch.tensor([0, 2, 5])
+    >>> outputs, _ = recurrent_scan(inputs, offsets, *layer.parameters(), cell="gru")
+    >>> torch.allclose(outputs[2:], layer(inputs[2:])[0], atol=1e-6)
+    True
+    """
+    if cell not in CELLS:
+        raise ValueError(f"unknown cell {cell!r}; expected one of {', '.join(CELLS)}")
+    tensors = checks.floating(
+        inputs=inputs,
+        weight_ih=weight_ih,
+        weight_hh=weight_hh,
+        bias_ih=bias_ih,
+        bias_hh=bias_hh,
+        state=state,
+    )
+    offsets = checks.indices("offsets", offsets, inputs)
+    if inputs.dim() != 2 or weight_hh.dim() != 2 or offsets.dim() != 1 or offsets.shape[0] < 1:
+        raise ValueError(
+            "expected inputs [events, features], offsets [sequences + 1] and weight_hh "
+            f"[gates, hidden], got {[list(x.shape) for x in (inputs, offsets, weight_hh)]}"
+        )
+    hidden = weight_hh.shape[1]
+    gates = CELLS[cell].gates * hidden
+    expected = {
+        "weight_ih": (gates, inputs.shape[1]),
+        "weight_hh": (gates, hidden),
+        "bias_ih": (gates,),
+        "bias_hh": (gates,),
+        "state": (CELLS[cell].states, offsets.shape[0] - 1, hidden),
+    }
+    for (name, shape), tensor in zip(expected.items(), tensors[1:], strict=True):
+        if tensor is not None and tensor.shape != shape:
+            raise ValueError(f"{name} must have shape {list(shape)}, got {list(tensor.shape)}")
+    save = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+    outputs, final_state, *_ = _recurrent(tensors[0], offsets, *tensors[1:], cell, save)
+    return outputs, final_state
