@@ -56,7 +56,8 @@ class LogCauchyFamily(Family):
     def log_inverse_survival(self, log_survival: Tensor, loc: Tensor, log_scale: Tensor) -> Tensor:
         right = log_survival < -math.log(2)
         nearer_tail = torch.where(right, log_survival.exp(), -torch.expm1(log_survival))
-        distance = log_scale.exp() / torch.tan(math.pi * nearer_tail)
+        angle = math.pi * nearer_tail
+        distance = log_scale.exp() * angle.cos() / angle.sin()  # tan has a pole at the median
         return loc + torch.where(right, distance, -distance)
 
     def start(self, gap: Tensor, spread: float) -> tuple[Tensor, ...]:
