@@ -90,7 +90,11 @@ class _TextTable(Table):
 def _first_lines(path: Path, zipped: bool, encoding: str) -> list[str]:
     try:
         with (gzip.open if zipped else open)(path, "rt", encoding=encoding) as file:
-            return [line.lstrip("\ufeff") for line in islice(file, _HEADER_SEARCH_LINES)]
+            lines = [line.lstrip("\ufeff") for line in islice(file, _HEADER_SEARCH_LINES)]
+            # DuckDB 1.x takes a truncated gzip file for a shorter one; gzip checks its end.
+            while zipped and file.buffer.read(1 << 22):
+                pass
+            return lines
     except (UnicodeError, LookupError):
         raise ValueError(
             f"the file is not {encoding} text; pass encoding='latin-1' or 'utf-16' if it is a CSV"
