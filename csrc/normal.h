@@ -84,7 +84,7 @@ PYTPP_INLINE Standardised<V> normal_mass(V lower, V upper, V width, V log_width)
   const auto narrow = width * at_least(abs(middle), 1) < (kSingle<V> ? 0.5 : 0.05);
 
   // Narrow: the density at the middle, times the width, times a Hermite series in x and q.
-  const V x = width * width, q = middle * middle * x;
+  const V x = width * width, q = (middle * width) * (middle * width);
   const V second = (q - x) * (1. / 24);
   const V fourth = (q * (q - 6 * x) + 3 * x * x) * (1. / 1920);
   const V sixth = (q * q * (q - 15 * x) + 15 * x * x * (3 * q - x)) * (1. / 322560);

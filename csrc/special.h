@@ -38,6 +38,12 @@ PYTPP_INLINE V bounded(V x, double bound = kHuge<V>) {
   return at_most(at_least(x, -bound), bound);
 }
 
+// A sum of such terms may overflow, but is never infinity less infinity.
+template <class V>
+PYTPP_INLINE V finite(V x) {
+  return bounded(x, -kLowest<V>);
+}
+
 // exp that stays finite, for a parameter that is about to be multiplied by something that may be 0.
 template <class V>
 PYTPP_INLINE V finite_exp(V x) {

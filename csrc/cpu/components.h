@@ -137,9 +137,10 @@ class Components {
   // The derivative of upstream * value in t or the cell's start (0), or in the cell's width (1).
   V slope(const Terms<T>& terms, V upstream, int which = 0) const {
     V sum = 0;
-    for (Index k = 0; k < count_; ++k)
-      sum += weighted(terms.shares[k], terms.slopes[2 * k + which]);
-    return weighted(where_finite(terms, upstream), sum / terms.total);
+    for (Index k = 0; k < count_; ++k) {
+      sum += finite(weighted(terms.shares[k], terms.slopes[2 * k + which]));
+    }
+    return finite(weighted(where_finite(terms, upstream), sum / terms.total));
   }
 
   // After put_gradient(hazard), adds what flows through the survivors' logits, and returns the
@@ -153,9 +154,10 @@ class Components {
     for (Index k = 0; k < count_; ++k) {
       const V flow = *params_[k] = select(dominant(k), -others, *params_[k]);
       for (int i = 0; i < parameters_; ++i) {
-        *params_[(i + 1) * count_ + k] += weighted(flow, survival.grads[k * parameters_ + i]);
+        *params_[(i + 1) * count_ + k] +=
+            finite(weighted(flow, survival.grads[k * parameters_ + i]));
       }
-      if (slopes_) slope += weighted(flow, survival.slopes[2 * k]);
+      if (slopes_) slope += finite(weighted(flow, survival.slopes[2 * k]));
     }
     return slope;
   }
@@ -195,7 +197,7 @@ class Components {
       const V posterior = select(active, shares[k] * inverse * upstream, 0);
       const auto put = [&](int row, V grad) {
         V& column = *params[row * count + k];
-        column = Add ? column + grad : grad;
+        column = Add ? column + finite(grad) : grad;
       };
       put(0, select(active, posterior - weights[k] * per_weight, 0));
       for (int i = 0; i < Parameters; ++i)

@@ -37,7 +37,7 @@ class TypewiseLoss {
       if (!two_passes) score(row, hit, at_risk);
       if (ticks_) accrue(row, hit, at_risk & row.observed);
       if (gradient_ && !ticks_) {
-        row.slope += scorer_.put_gradient(row.at, row.quiet_until, row.upstream);
+        row.slope += finite(scorer_.put_gradient(row.at, row.quiet_until, row.upstream));
       }
     });
     for (int i = 0; ticks_ && i < tile.vectors(); ++i) {
@@ -128,12 +128,13 @@ class TypewiseLoss {
     // The first cell's lower end is fixed at 0.
     const auto pinned = row.observed & (row.at.tick.lower.t == 0);
     const V to_lower = select(pinned, 0, -to_upper);
-    row.slope +=
-        scorer_.put_gradient(row.at, row.quiet_until, select(pinned & !hit, 0, row.upstream));
+    const V to_score = select(pinned & !hit, 0, row.upstream);
+    row.slope += finite(scorer_.put_gradient(row.at, row.quiet_until, to_score));
     mixture.template put_gradient<true>(lower_, to_lower);
     mixture.template put_gradient<true>(upper_, to_upper);
-    if (lower_.slopes)
-      row.slope += mixture.slope(lower_, to_lower) + mixture.slope(upper_, to_upper);
+    if (lower_.slopes) {
+      row.slope += finite(mixture.slope(lower_, to_lower) + mixture.slope(upper_, to_upper));
+    }
   }
 
   const TypewiseArgs<T>& args_;

@@ -50,7 +50,7 @@ PYTPP_INLINE Term<V, N> operator*(Term<V, N> left, const Term<V, N>& right) {
   left.exponent += right.exponent;
   left.factor *= right.factor;
   for (int i = 0; i < N; ++i) left.grad[i] += right.grad[i];
-  left.slope += right.slope;
+  left.slope += finite(right.slope);
   return left;
 }
 
@@ -84,7 +84,8 @@ PYTPP_INLINE MassSlopes<V> mass_slopes(const F& family, const Cell<V>& cell,
   const V trapezoid = 0.5 * cell.width.t * (from.slope + to.slope);
   const V noise = (kSingle<V> ? 1e-6 : 2e-15) * (abs(to.exponent) + abs(cell.upper.log_t) + 1);
   const V change = select(abs(trapezoid - direct) < noise, trapezoid, direct);
-  const V lower = select(change > 0, at_upper, -at_lower) * decay(abs(change)).lost;
+  const V lower =
+      weighted(finite(select(change > 0, at_upper, -at_lower)), decay(abs(change)).lost);
   // A density that is infinite at 0 has no derivative there.
   return {select((cell.lower.t == 0) & (at_lower > kHuge<V>), 0, lower), at_upper};
 }

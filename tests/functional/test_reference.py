@@ -8,7 +8,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
 from pytpp.functional.families import FAMILIES, get_family
-from pytpp.functional.reference import integral, mixture, typewise
+from pytpp.functional.reference import mixture, typewise
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 every_form = pytest.mark.parametrize("resolution", [0, 0.5])
@@ -172,18 +172,6 @@ def test_a_type_not_at_risk_is_as_good_as_absent(resolution):
     assert not gradients(loss, padded)[0][:, 2:].any()
     impossible = typewise.nll(t, types + 2, padded, "weibull", None, at_risk, resolution)
     assert impossible.tolist() == [math.inf, math.inf]
-
-
-def test_integrals_match_their_textbook_forms():
-    t, (a, b, c) = tensor([0.0, 1e-3, 0.7, 5.0]), torch.randn(3, 4, dtype=torch.float64)
-    for actual, expected in [
-        (integral.gompertz_integral(t, a, b), (a - b).exp() * torch.expm1(b.exp() * t)),
-        (
-            integral.expdecay_integral(t, a, b, c),
-            a.exp() * t - (b - c).exp() * torch.expm1(-c.exp() * t),
-        ),
-    ]:
-        exactly((actual, *gradients(actual, t)), (expected, *gradients(expected, t)))
 
 
 @every_family

@@ -1,0 +1,1 @@
+from pytpp.nn.recurrent import GRU, LSTM, RNN

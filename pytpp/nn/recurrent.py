@@ -1,0 +1,96 @@
+"""Recurrent layers over ragged sequences, with the parameters of their ``torch.nn`` namesakes."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pytpp.functional.recurrent import CELLS, recurrent_scan
+
+
+class _Recurrent(nn.Module):
+    cell: str
+
+    def __init__(
+        self, input_size: int, hidden_size: int, num_layers: int = 1, *, bias: bool = True
+    ) -> None:
+        super().__init__()
+        if min(input_size, hidden_size, num_layers) < 1:
+            raise ValueError(f"sizes must be positive, got {input_size, hidden_size, num_layers}")
+        self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
+        gates, bound = CELLS[self.cell].gates * hidden_size, 1 / math.sqrt(hidden_size)
+        self._layers = []
+        for layer in range(num_layers):
+            shapes: dict[str, tuple[int, ...]] = {
+                f"weight_ih_l{layer}": (gates, hidden_size if layer else input_size),
+                f"weight_hh_l{layer}": (gates, hidden_size),
+            }
+            if bias:
+                shapes |= {f"bias_ih_l{layer}": (gates,), f"bias_hh_l{layer}": (gates,)}
+            for name, shape in shapes.items():
+                setattr(self, name, nn.Parameter(torch.empty(shape).uniform_(-bound, bound)))
+            self._layers.append(list(shapes))
+
+    def forward(self, inputs: Tensor, offsets: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+        """The last layer's outputs ``[N, H]``, and each sequence's final state.
+
+        Args:
+            inputs: All sequences end to end, ``[N, I]``.
+            offsets: ``[S + 1]``; sequence s is ``inputs[offsets[s]:offsets[s + 1]]``.
+            state: As in ``torch.nn``: ``[layers, S, H]``, or a pair of them for an LSTM.
+        """
+        paired = self.cell == "lstm"
+        if state is not None:
+            if paired == isinstance(state, Tensor):
+                raise TypeError(f"state must be {'a pair (h, c)' if paired else 'a tensor'}")
+            state = torch.stack(tuple(state), 1) if paired else state.unsqueeze(1)
+            if state.shape[0] != self.num_layers:
+                raise ValueError(f"state must have {self.num_layers} layers, got {state.shape[0]}")
+        finals = []
+        for layer, names in enumerate(self._layers):
+            weights = [getattr(self, name) for name in names]
+            start = None if state is None else state[layer]
+            inputs, final = recurrent_scan(inputs, offsets, *weights, cell=self.cell, state=start)
+            finals.append(final)
+        if paired:
+            return inputs, torch.stack(finals, 1).unbind()
+        return inputs, finals[0] if len(finals) == 1 else torch.cat(finals)
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}, num_layers={self.num_layers}"
+
+
+class GRU(_Recurrent):
+    """``torch.nn.GRU`` without padding. Either loads the other's ``state_dict``.
+
+    >>> outputs, state = GRU(4, 8, num_layers=2)(torch.randn(5, 4), torch.tensor([0, 2, 5]))
+    >>> outputs.shape, state.shape
+    (torch.Size([5, 8]), torch.Size([2, 2, 8]))
+    """
+
+    cell = "gru"
+
+
+class LSTM(_Recurrent):
+    """``torch.nn.LSTM`` without padding. Either loads the other's ``state_dict``."""
+
+    cell = "lstm"
+
+
+class RNN(_Recurrent):
+    """``torch.nn.RNN`` without padding. Either loads the other's ``state_dict``."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        *,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+    ) -> None:
+        if nonlinearity not in ("tanh", "relu"):
+            raise ValueError(f"nonlinearity must be 'tanh' or 'relu', got {nonlinearity!r}")
+        self.cell = f"rnn_{nonlinearity}"
+        super().__init__(input_size, hidden_size, num_layers, bias=bias)

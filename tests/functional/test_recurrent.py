@@ -1,0 +1,72 @@
+import pytest
+import torch
+from support import assert_same
+
+import pytpp
+
+LAYERS = {
+    "gru": ("GRU", {}),
+    "lstm": ("LSTM", {}),
+    "rnn": ("RNN", {}),
+    "relu without bias": ("RNN", {"nonlinearity": "relu", "bias": False}),
+}
+
+
+def twins(kind, *sizes, dtype):
+    name, options = LAYERS[kind]
+    ours, theirs = (getattr(nn, name)(*sizes, **options).to(dtype) for nn in (pytpp.nn, torch.nn))
+    ours.load_state_dict(theirs.state_dict())
+    # Both use the same tensors, so that their gradients can be compared.
+    for key, parameter in theirs.named_parameters():
+        setattr(ours, key, parameter)
+    return ours, theirs
+
+
+def flatten(result):
+    outputs, state = result
+    return (outputs, *state) if isinstance(state, tuple) else (outputs, state)
+
+
+@pytest.mark.parametrize("kind", LAYERS)
+@pytest.mark.parametrize(
+    ("features", "hidden", "layers", "lengths"),
+    [
+        (1, 1, 1, [1]),
+        (5, 19, 2, [3, 140, 1, 7]),
+        (34, 32, 1, [*range(1, 12)] * 7),
+        (9, 90, 1, [6, 9, 9]),
+    ],
+)
+def test_equals_torch_on_packed_sequences(backend, dtype, kind, features, hidden, layers, lengths):
+    ours, theirs = twins(kind, features, hidden, layers, dtype=dtype)
+    offsets = torch.tensor([0, *lengths]).cumsum(0)
+    inputs = torch.randn(sum(lengths), features, dtype=dtype, requires_grad=True)
+    start = torch.randn(2, layers, len(lengths), hidden, dtype=dtype, requires_grad=True)
+
+    def state(start):
+        return tuple(start) if kind == "lstm" else start[0]
+
+    def packed(inputs, start, *_):
+        rnn = torch.nn.utils.rnn
+        outputs, final = theirs(rnn.pack_sequence(inputs.split(lengths), False), state(start))
+        return flatten((torch.cat(rnn.unpack_sequence(outputs)), final))
+
+    def ragged(inputs, start, *_):
+        return flatten(ours(inputs, offsets, state(start)))
+
+    assert_same(ragged, packed, (inputs, start, *theirs.parameters()))
+
+
+def test_state_defaults_to_zero_and_carries_on(backend):
+    layer, inputs = pytpp.nn.LSTM(3, 4, 2), torch.randn(9, 3)
+    whole, _ = layer(inputs, torch.tensor([0, 9]), torch.zeros(2, 2, 1, 4).unbind())
+    first, state = layer(inputs[:4], torch.tensor([0, 4]))
+    rest, _ = layer(inputs[4:], torch.tensor([0, 5]), state)
+    torch.testing.assert_close(torch.cat([first, rest]), whole)
+
+
+def test_an_empty_sequence_keeps_its_state(backend):
+    start = torch.randn(1, 3, 4, requires_grad=True)
+    _, final = pytpp.nn.GRU(2, 4)(torch.randn(5, 2), torch.tensor([0, 0, 5, 5]), start)
+    assert torch.equal(final[0, [0, 2]], start[0, [0, 2]])
+    assert torch.autograd.grad(final.sum(), start)[0][0, [0, 2]].eq(1).all()
