@@ -1,4 +1,56 @@
-from pytpp import functional
-from pytpp.functional.backend import backend
-from pytpp import nn, distributions
-from pytpp.data import Events, read_events
+"""Fast, exact temporal point processes for PyTorch."""
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytpp import data, distributions, functional, models, nn
+    from pytpp.data import Events, read_events
+    from pytpp.functional.backend import backend
+    from pytpp.models import create_model, list_models, load
+    from pytpp.training import evaluate, fit
+
+__version__ = "0.1.0"
+__all__ = [
+    "Events",
+    "backend",
+    "create_model",
+    "data",
+    "distributions",
+    "evaluate",
+    "fit",
+    "functional",
+    "list_models",
+    "load",
+    "models",
+    "nn",
+    "read_events",
+]
+
+# Python started in a checkout finds the source tree first; let it find the installed kernels too.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+_HOMES = {
+    "Events": "data",
+    "read_events": "data",
+    "backend": "functional.backend",
+    "create_model": "models",
+    "list_models": "models",
+    "load": "models",
+    "evaluate": "training",
+    "fit": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that the command line can answer without importing torch.
+    if name not in __all__:
+        raise AttributeError(f"module 'pytpp' has no attribute {name!r}")
+    module = importlib.import_module(f"pytpp.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -11,6 +11,7 @@ from pytpp.distributions.components import (
 )
 from pytpp.distributions.inverse import inverse_log_survival
 from pytpp.distributions.mixture import Mixture
+from pytpp.distributions.next_event import NextEvent
 
 __all__ = [
     "ExpDecay",
@@ -19,6 +20,7 @@ __all__ = [
     "LogCauchy",
     "LogNormal",
     "Mixture",
+    "NextEvent",
     "TruncatedGaussian",
     "Weibull",
     "inverse_log_survival",

@@ -1,0 +1,122 @@
+"""Sequences as the steps that a model predicts, and batches of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pytpp.data.arrays import to_offsets
+from pytpp.data.events import Events
+
+NO_TYPE = -1
+
+
+class Steps(NamedTuple):
+    """One row after each event, and after each window's start: what just happened, and what next.
+
+    A sequence's last row is its final quiet interval. Sequence s is ``offsets[s]:offsets[s + 1]``,
+    and has at least one row.
+
+    Attributes:
+        last_type: ``NO_TYPE`` at a window's start.
+        last_gap: The gap that led to the last event; NaN if it is unknown.
+        gap: The time to the next event, or to the window's end.
+        type: The next event's type, or ``NO_TYPE``.
+        observed: Whether the row scores an event.
+        scored: Whether it scores anything: an event, or a quiet interval of some length.
+    """
+
+    offsets: Tensor
+    last_type: Tensor
+    last_gap: Tensor
+    gap: Tensor
+    type: Tensor
+    observed: Tensor
+    scored: Tensor
+
+    @property
+    def num_sequences(self) -> int:
+        return len(self.offsets) - 1
+
+    def to(self, device: torch.device | str) -> "Steps":
+        return Steps(*(field.to(device) for field in self))
+
+    def stretches(self, starts: np.ndarray, lengths: np.ndarray) -> "Steps":
+        """The given runs of rows, each as a sequence."""
+        offsets = to_offsets(lengths)
+        rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        index = torch.from_numpy(rows).to(self.gap.device)
+        fields = (field.index_select(0, index) for field in self[1:])
+        return Steps(torch.from_numpy(offsets).to(index.device), *fields)
+
+    def reordered(self, order: np.ndarray) -> "Steps":
+        offsets = self.offsets.cpu().numpy()
+        return self.stretches(offsets[order], np.diff(offsets)[order])
+
+    def cut(self, longest: int, warm_up: int) -> "Steps":
+        """Longer sequences in even pieces, each led by up to ``warm_up`` rows that are not scored."""
+        offsets = self.offsets.cpu().numpy()
+        lengths = np.diff(offsets)
+        counts = -(-lengths // longest)
+        if (counts == 1).all():
+            return self
+        owner = np.repeat(np.arange(len(lengths)), counts)
+        piece = np.arange(len(owner)) - to_offsets(counts)[owner]
+        begin, end = (lengths[owner] * (piece + i) // counts[owner] for i in (0, 1))
+        lead = np.minimum(begin, warm_up)
+        pieces = self.stretches(offsets[owner] + begin - lead, end - begin + lead)
+        first_scored = pieces.offsets[:-1] + torch.from_numpy(lead).to(self.gap.device)
+        rows = torch.arange(len(pieces.gap), device=self.gap.device)
+        counted = rows >= first_scored.repeat_interleave(pieces.offsets.diff())
+        return pieces._replace(observed=pieces.observed & counted, scored=pieces.scored & counted)
+
+    def batches(self, size: int) -> Iterator["Steps"]:
+        """Views of ``size`` sequences at a time."""
+        return self._between([*range(0, self.num_sequences, size), self.num_sequences])
+
+    def chunks(self, rows: int) -> Iterator["Steps"]:
+        """Views of whole sequences, about ``rows`` rows at a time."""
+        offsets = self.offsets.cpu().numpy()
+        firsts = np.unique(offsets[:-1] // rows, return_index=True)[1]
+        return self._between([*firsts.tolist(), self.num_sequences])
+
+    def _between(self, bounds: list[int]) -> Iterator["Steps"]:
+        if len(bounds) < 2:
+            return
+        sizes = self.offsets[bounds].diff().tolist()
+        parts = zip(*(field.split(sizes) for field in self[1:]), strict=True)
+        for first, last, fields in zip(bounds, bounds[1:], parts, strict=False):
+            offsets = self.offsets[first : last + 1]
+            yield Steps(offsets - offsets[0], *fields)
+
+
+def make_steps(events: Events, types: Tensor | None = None) -> Steps:
+    """The steps of ``events``, with float64 gaps; ``types`` replaces their type numbers.
+
+    >>> make_steps(Events.from_sequences([[1, 3]], t_start=0, t_end=7)).gap
+    tensor([1., 2., 4.], dtype=torch.float64)
+    """
+    lengths = np.diff(events.offsets.numpy())
+    ends = events.t_end.numpy()
+    # Without a start, an empty sequence still gets a row, so that it can be predicted from.
+    opened = (lengths == 0) | (events.t_start is not None)
+    offsets = to_offsets(lengths + opened)
+    is_event = np.ones(offsets[-1], dtype=bool)
+    is_event[offsets[:-1][opened]] = False
+
+    last_time, last_type = np.empty(len(is_event)), np.full(len(is_event), NO_TYPE)
+    last_time[is_event] = events.times.numpy()
+    last_time[~is_event] = (ends if events.t_start is None else events.t_start.numpy())[opened]
+    last_type[is_event] = (events.types if types is None else types).numpy()
+
+    finals = offsets[1:] - 1
+    next_time, next_type = np.roll(last_time, -1), np.roll(last_type, -1)
+    next_time[finals], next_type[finals] = ends, NO_TYPE
+    gap = next_time - last_time
+    last_gap = np.roll(gap, 1)
+    last_gap[offsets[:-1]] = np.nan
+    observed = next_type != NO_TYPE
+    fields = (offsets, last_type, last_gap, gap, next_type, observed, observed | (gap > 0))
+    return Steps(*map(torch.from_numpy, fields))

@@ -1,0 +1,29 @@
+"""Writing a file so that a crash or a full disk never damages the one it replaces."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write beside the target, then rename over it."""
+    target = Path(path).expanduser()
+    if target.exists() and not target.is_file():
+        # A pipe or a device must be written to, not replaced.
+        target.write_bytes(content)
+        return
+    target = target.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)

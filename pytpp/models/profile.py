@@ -1,0 +1,88 @@
+"""What a model remembers of the data that it was made for."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pytpp.data import Clock, Events
+from pytpp.data.steps import Steps
+
+
+def positive_gaps(steps: Steps) -> Tensor:
+    """The gaps between events, ties left out; a single 1 if there are none."""
+    gaps = steps.gap[steps.observed & (steps.gap > 0)]
+    return gaps if len(gaps) else gaps.new_ones(1)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Lengths of time are in the unit of ``clock``.
+
+    Attributes:
+        resolution: The tick whose cells the model scores; 0 for exact times.
+        scale: The geometric mean of the gaps. Inside the model, it is the unit of time.
+        spread: The standard deviation of their logarithms.
+        shortest: The shortest gap above 0.
+        span: The length of the log.
+        censored: Whether any window ran past its last event, so that endings can be learned.
+        columns: The table's columns for sequence, time and type, if there was a table.
+    """
+
+    type_names: list[Any]
+    clock: Clock
+    resolution: float
+    scale: float
+    spread: float
+    shortest: float
+    span: float
+    censored: bool
+    columns: dict[str, str | None]
+
+    @classmethod
+    def of(cls, events: Events, steps: Steps) -> "Profile":
+        log_gaps = positive_gaps(steps).log()
+        return cls(
+            type_names=list(events.type_names),
+            clock=events.clock,
+            resolution=events.resolution,
+            scale=math.exp(log_gaps.mean()),
+            spread=max(0.1, float(log_gaps.std(correction=0))),
+            shortest=math.exp(log_gaps.min()),
+            span=max(events.span, math.exp(log_gaps.max())),
+            censored=bool((steps.scored & ~steps.observed).any()),
+            columns=dict(events.columns),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Profile":
+        return cls(**{**fields, "clock": Clock(**fields["clock"])})
+
+    def scale_for(self, events: Events) -> float:
+        """``scale`` in the unit of ``events``, which is taken to be ours if either is unknown."""
+        ours, theirs = self.clock.seconds, events.clock.seconds
+        return self.scale if ours is None or theirs is None else self.scale * ours / theirs
+
+    def number_types(self, events: Events) -> Tensor:
+        """Our number for each event's type, matched by name."""
+        numbers = {str(name): number for number, name in enumerate(self.type_names)}
+        types = torch.tensor([numbers.get(str(name), -1) for name in events.type_names])[
+            events.types
+        ]
+        if len(unknown := (types < 0).nonzero()):
+            name, known = events.type_names[events.types[unknown[0]]], self.type_names
+            raise ValueError(
+                f"unknown type {name!r} in sequence {sequence_at(events, events.offsets, unknown[0])}"
+                f": the model knows {', '.join(map(repr, known[:8]))}{', ...' * (len(known) > 8)}"
+            )
+        return types
+
+
+def sequence_at(events: Events, offsets: Tensor, position: Tensor) -> str:
+    """The id of the sequence that holds a flat position, for a message."""
+    return repr(events.sequence_ids[int(torch.searchsorted(offsets, position, right=True)) - 1])

@@ -1,0 +1,57 @@
+"""The model file: safetensors, with the settings as JSON in its metadata."""
+
+import hashlib
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from pytpp.files import write_atomically
+
+FORMAT_VERSION = 1
+_KEY = "pytpp"
+
+
+def _checksum(tensors: dict[str, Tensor], settings: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(f"{name} {list(tensors[name].shape)}".encode())
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()
+
+
+def write(path: str | PathLike[str], tensors: dict[str, Tensor], settings: dict[str, Any]) -> None:
+    tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
+    checksum = _checksum(tensors, settings)
+    header = {"format_version": FORMAT_VERSION, "sha256": checksum, "settings": settings}
+    write_atomically(path, safetensors.torch.save(tensors, {_KEY: json.dumps(header)}))
+
+
+def read(path: str | PathLike[str]) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the settings. Nothing in the file is ever run."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no model file {path}")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            text = (file.metadata() or {}).get(_KEY)
+            if text is None:
+                raise ValueError("it has no pytpp settings")
+            # Copies, because the file's own memory map breaks if the file is overwritten.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        header = json.loads(text)
+        version = header["format_version"]
+        if version == FORMAT_VERSION and header["sha256"] != _checksum(tensors, header["settings"]):
+            raise ValueError("its checksum does not match")
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged or is not a pytpp model: {error}") from error
+    if version != FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version!r}, and this pytpp reads {FORMAT_VERSION}; upgrade it"
+        )
+    return tensors, header["settings"]

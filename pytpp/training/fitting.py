@@ -1,0 +1,176 @@
+"""Maximum-likelihood training."""
+
+import math
+import warnings
+from numbers import Integral
+
+import numpy as np
+import torch
+
+from pytpp.data import Events
+from pytpp.data.steps import Steps
+from pytpp.models.base import Model, Prepared, require_events
+from pytpp.training.optimizer import FlatAdam
+from pytpp.training.progress import Report, progress_bar
+from pytpp.training.stopping import EarlyStopping
+
+_RATE, _WEIGHT_DECAY, _SLOW_DOWN = 0.01, 0.05, 0.3
+_MOST_EPOCHS = 1000
+# For a log too small to spare any events for validation.
+_BLIND_EPOCHS = 10
+_WARM_UP_ROWS = 32
+
+
+class History(list[dict[str, float]]):
+    """One dict an epoch: ``epoch``, ``train_nll`` and, with validation, ``val_nll``.
+
+    Attributes:
+        best_epoch: The epoch whose weights the model has; 0 if none beat the starting ones.
+        interrupted: Whether Ctrl-C ended the training.
+    """
+
+    best_epoch = 0
+    interrupted = False
+
+
+def fit(
+    model: Model,
+    train: Events,
+    val: Events | None = None,
+    *,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    objective: str = "mle",
+    seed: int | None = None,
+    device: torch.device | str | None = None,
+    progress: bool = True,
+) -> History:
+    """Train ``model`` in place. Ctrl-C ends training early and keeps the best weights so far.
+
+    Args:
+        val: Training stops when its likelihood stops rising, and the best weights are restored.
+            Without it or ``epochs``, a tenth of ``train`` is held out.
+        epochs: Without ``val``, exactly this many passes over all of ``train``; with it, at most.
+        batch_size: Sequences a step. A very long sequence is trained on in pieces, and each counts
+            as one.
+        objective: ``"mle"``, maximum likelihood.
+        seed: Fixes the result, for a given machine and thread count. None draws one from torch.
+        device: Moves the model there first.
+        progress: Whether to show a bar on standard error.
+
+    >>> import pytpp
+    >>> events = Events.from_sequences(torch.rand(20, 30).double().cumsum(1))
+    >>> history = fit(pytpp.create_model("neural", events), events, epochs=9, progress=False)
+    >>> history[-1]["train_nll"] < history[0]["train_nll"]
+    True
+    """
+    _check_arguments(model, objective, epochs=epochs, batch_size=batch_size)
+    require_events(train)
+    if device is not None:
+        model.to(device)
+    data, held_out = _choose_data(model, train, val, epochs)
+    random = np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed % 2**64)
+    pieces = data._replace(steps=_cut_long_sequences(data.steps))
+    batch_size = batch_size or _default_batch_size(pieces.steps)
+    epochs = epochs or (_MOST_EPOCHS if held_out else _BLIND_EPOCHS)
+
+    history, stopping = History(), None
+    optimizer = FlatAdam(model.parameters(), _RATE, _WEIGHT_DECAY)
+    try:
+        if held_out:
+            stopping = EarlyStopping(_nll(model, held_out), optimizer.average)
+        with progress_bar(progress) as report, torch.enable_grad():
+            for epoch in range(1, epochs + 1):
+                scores = {
+                    "train_nll": _run_epoch(model, optimizer, pieces, batch_size, random, report)
+                }
+                if held_out and stopping:
+                    with optimizer.averaged():
+                        scores["val_nll"] = score = _nll(model, held_out)
+                    if stopping.reached_plateau(score, epoch, optimizer.steps, optimizer.average):
+                        optimizer.rate *= _SLOW_DOWN
+                history.append({"epoch": epoch, **scores})
+                report(1, f"epoch {epoch}" + "".join(f"  {k} {v:.4f}" for k, v in scores.items()))
+                if stopping and stopping.finished:
+                    break
+    except KeyboardInterrupt:
+        history.interrupted = True
+    finally:
+        best = stopping.best[1:] if stopping else (len(history), optimizer.average)
+        history.best_epoch = best[0]
+        optimizer.close(best[1])
+    return history
+
+
+def _check_arguments(model: Model, objective: str, **counts: int | None) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a model from create_model or load, got {type(model).__name__}")
+    if objective != "mle":
+        raise ValueError(f"objective must be 'mle', got {objective!r}")
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, Integral) and count >= 1):
+            raise ValueError(f"{name} must be a whole number of at least 1, got {count!r}")
+
+
+def _choose_data(
+    model: Model, train: Events, val: Events | None, epochs: int | None
+) -> tuple[Prepared, Prepared | None]:
+    """What to train on, and what to stop by."""
+    data = model.prepare(train)
+    if not data.steps.observed.any():
+        raise ValueError(
+            "there is no event to learn from: without t_start, a first event is history only"
+        )
+    if val is not None and (held_out := model.prepare(val)).steps.observed.any():
+        return data, held_out
+    if epochs is None:
+        most, rest = map(model.prepare, train.split((0.9, 0.1)))
+        if most.steps.observed.any() and rest.steps.observed.any():
+            return most, rest
+    return data, None
+
+
+def _cut_long_sequences(steps: Steps) -> Steps:
+    """A log of a few sequences needs short pieces, to fill its batches and take enough steps."""
+    longest = 1024 if steps.num_sequences >= 64 else max(32, min(256, len(steps.gap) // 256))
+    return steps.cut(longest, _WARM_UP_ROWS)
+
+
+def _default_batch_size(steps: Steps) -> int:
+    """About 1,000 events; fewer in a small log, and up to 8,000 in a large one."""
+    rows = len(steps.gap)
+    wanted = min(max(1000, rows / 500), 8000, rows / 8)
+    return max(2, round(wanted * steps.num_sequences / rows))
+
+
+@torch.no_grad()
+def _nll(model: Model, data: Prepared) -> float:
+    return -float(model.score(data).sum() / data.steps.observed.sum())
+
+
+def _run_epoch(
+    model: Model,
+    optimizer: FlatAdam,
+    data: Prepared,
+    batch_size: int,
+    random: np.random.Generator,
+    report: Report,
+) -> float:
+    """One shuffled pass; returns the mean loss an event, in the data's unit."""
+    steps = data.steps.reordered(random.permutation(data.steps.num_sequences))
+    events, batches = int(steps.observed.sum()), math.ceil(steps.num_sequences / batch_size)
+    total, skipped = 0.0, 0
+    for number, batch in enumerate(steps.batches(batch_size)):
+        loss = model.loss(batch, data.resolution, "sum")
+        # One divisor for all batches, so that an event counts the same in a batch of any size.
+        if optimizer.step(loss, events / batches):
+            total += loss.item()
+        else:
+            skipped += 1
+        if number % 16 == 0:
+            report(number / batches, None)
+    if skipped == batches:
+        raise FloatingPointError("no batch had a finite loss and gradient; try head='lognormal'")
+    if skipped:
+        warnings.warn("some batches had no finite loss or gradient and were skipped", stacklevel=3)
+    return total / events / (1 - skipped / batches) + math.log(data.scale)
