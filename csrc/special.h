@@ -3,7 +3,8 @@
 // functions, with the fewest terms that reach the type's precision.
 #pragma once
 
-#define PYTPP_INLINE inline __attribute__((always_inline))
+#define PYTPP_INLINED __attribute__((always_inline))
+#define PYTPP_INLINE inline PYTPP_INLINED
 
 namespace pytpp {
 

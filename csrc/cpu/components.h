@@ -1,83 +1,35 @@
-// One mixture for each lane. Only the loop over components knows the family.
+// One mixture for each lane: from its components' terms to its value and gradient.
 #pragma once
 
-#include "cpu/elementary.h"
-#include "cpu/matrix.h"
 #include "cpu/runtime.h"
-#include "families/families.h"
+#include "cpu/terms.h"
 
 namespace pytpp::PYTPP_ISA {
-
-// One quantity of every component.
-template <class T>
-struct Terms {
-  using V = Vec<T>;
-  V* exponents;  // with the logit added
-  V* shares;     // the factors at first, then the unnormalised posterior weights
-  V* grads;      // [components, parameters], or null
-  V* slopes;     // [components, 2]: in t or the cell's start, then in its width; or null
-  V top, total, value;
-};
-
-template <class F, Quantity Q, bool Gradient, class T, class Where>
-void fill_terms(Panel<T> params, Index components, const Where& at, Terms<T>& terms) {
-  using V = Vec<T>;
-  // Copies, because the compiler must assume that every store could change the originals.
-  const Where where = at;
-  V *const exponents = terms.exponents, *const shares = terms.shares;
-  V *const grads = terms.grads, *const slopes = terms.slopes;
-  V top = kLowest<V>;
-  for (Index k = 0; k < components; ++k) {
-    V theta[F::kParameters];
-    for (int i = 0; i < F::kParameters; ++i) theta[i] = *params[(i + 1) * components + k];
-    const F family(theta);
-    typename F::Result term;
-    if constexpr (Q == Quantity::log_prob) term = family.density(where);
-    if constexpr (Q == Quantity::log_survival) term = family.survival(where);
-    if constexpr (Q == Quantity::log_hazard) term = family.hazard(where);
-    if constexpr (Q == Quantity::log_mass) term = family.mass(where);
-    const V exponent = *params[k] + term.exponent;
-    top = at_least(exponent, top);
-    exponents[k] = exponent;
-    shares[k] = term.factor;
-    if constexpr (Gradient) {
-      for (int i = 0; i < F::kParameters; ++i) grads[k * F::kParameters + i] = term.grad[i];
-      if (__builtin_expect(!slopes, 1)) continue;
-      if constexpr (Q == Quantity::log_mass) {
-        const MassSlopes<V> slope = mass_slopes(family, where, term);
-        slopes[2 * k] = slope.lower, slopes[2 * k + 1] = slope.width;
-      } else {
-        slopes[2 * k] = term.slope;
-      }
-    }
-  }
-  terms.top = top;
-}
 
 template <class T>
 class Components {
  public:
   using V = Vec<T>;
 
+  using Mask = typename V::Mask;
+
   // Columns for each component: the logit and the family's parameters.
-  static int rows_of(Family family) {
-    return with_family<V>(family, [](auto tag) { return decltype(tag)::Type::kParameters + 1; });
-  }
+  static int rows_of(Family family) { return formulas<T>(family, 0).parameters + 1; }
 
   Components(Family family, Index count, bool gradient, bool slopes, Workspace& space)
-      : count_(count), parameters_(rows_of(family) - 1), gradient_(gradient), slopes_(slopes) {
-    weights_ = space.take<V>(count);
-    with_family<V>(family, [&](auto tag) {
-      using F = typename decltype(tag)::Type;
-      gradient ? choose<F, true>() : choose<F, false>();
-    });
-  }
+      : formulas_(formulas<T>(family, gradient + slopes)),
+        count_(count),
+        parameters_(formulas_.parameters),
+        gradient_(gradient),
+        slopes_(slopes),
+        weights_(space.take<V>(count)) {}
 
   Terms<T> make_terms(Workspace& space) const {
-    return {space.take<V>(count_),
-            space.take<V>(count_),
-            gradient_ ? space.take<V>(count_ * parameters_) : nullptr,
-            slopes_ ? space.take<V>(count_ * 2) : nullptr,
+    const Index room = count_ + kPacked;
+    return {space.take<V>(room),
+            space.take<V>(room),
+            gradient_ ? space.take<V>(room * parameters_) : nullptr,
+            slopes_ ? space.take<V>(room * 2) : nullptr,
             0,
             0,
             0};
@@ -86,45 +38,42 @@ class Components {
   // Points at the columns [1 + parameters, components], and takes the softmax of their logits.
   PYTPP_INLINE void bind(Panel<T> params) {
     params_ = params;
-    V top = kLowest<V>, total = 0;
+    V top = kLowest<V>;
     for (Index k = 0; k < count_; ++k) top = at_least(*params[k], top);
-    V* const weights = weights_;
-    for (Index k = 0; k < count_; ++k) total += weights[k] = exp(*params[k] - top);
     top_ = top;
-    inverse_total_ = 1 / total;
-    total_ = total;
+    total_ = exponentiate<false>(weights_, params, top);
+    inverse_total_ = 1 / total_;
   }
 
-  PYTPP_INLINE V log_prob(const Gap<V>& gap, Terms<T>& terms) const {
-    density_(params_, count_, gap, terms);
-    const V value = mix(terms);
-    // log 0 is carried as a huge finite number, and so is an infinite density there.
-    const auto infinite = (gap.t == 0) & (abs(value) > kHuge<V> * 1e-10);
-    return terms.value = select(infinite, value * kInfinity, value);
+  // Where `hit`, the log-mass of the cell or, without one, the log-density at the gap. Elsewhere,
+  // the log-survival to the gap. Lanes outside `wanted` may be either.
+  PYTPP_INLINE V log_value(const Gap<V>& gap, const Cell<V>* cell, Mask hit, Mask wanted,
+                           Terms<T>& terms) const {
+    const Formula event = cell ? kMass : kDensity,
+                  both = cell ? kMassOrSurvival : kDensityOrSurvival;
+    formulas_.fill[!any(hit)            ? kSurvival
+                   : any(wanted & !hit) ? both
+                                        : event](params_, count_, gap, cell, hit, terms);
+    const V value = mix(terms), chance = at_most(value, 0);
+    const V of_event =
+        cell ? select(cell->width.t == 0, -kInfinity, chance) : limit_at_zero(gap, value);
+    return terms.value = select(hit, of_event, select(gap.t == 0, 0, chance));
   }
 
-  PYTPP_INLINE V log_survival(const Gap<V>& gap, Terms<T>& terms) const {
-    survival_(params_, count_, gap, terms);
-    return terms.value = select(gap.t == 0, 0, at_most(mix(terms), 0));
-  }
-
-  PYTPP_INLINE V log_mass(const Cell<V>& cell, Terms<T>& terms) const {
-    mass_(params_, count_, cell, terms);
-    return terms.value = select(cell.width.t == 0, -kInfinity, at_most(mix(terms), 0));
+  V log_survival(const Gap<V>& gap, Terms<T>& terms) const {
+    return log_value(gap, nullptr, V::first(0), V::first(0), terms);
   }
 
   // The components' hazards, mixed by who survives. Rebinds to the survivors' logits.
   V log_hazard(const Gap<V>& gap, Terms<T>& survival, Terms<T>& hazard) {
-    survival_(params_, count_, gap, survival);
+    formulas_.fill[kSurvival](params_, count_, gap, nullptr, V::first(0), survival);
     for (Index k = 0; k < count_; ++k) {
       const V lead = at_least(survival.exponents[k] - survival.top, kLowest<V>);
       *params_[k] = lead + log(survival.shares[k]);
     }
     bind(params_);
-    hazard_(params_, count_, gap, hazard);
-    const V value = mix(hazard);
-    const auto infinite = (gap.t == 0) & (abs(value) > kHuge<V> * 1e-10);
-    return hazard.value = select(infinite, value * kInfinity, value);
+    formulas_.fill[kHazard](params_, count_, gap, nullptr, V::first(0), hazard);
+    return hazard.value = limit_at_zero(gap, mix(hazard));
   }
 
   // Overwrites the bound columns with the gradient of upstream * value, or adds that to them.
@@ -163,21 +112,32 @@ class Components {
   }
 
  private:
-  template <class F, bool Gradient>
-  void choose() {
-    static_assert(F::kParameters == 2 || F::kParameters == 3, "extend put_gradient");
-    density_ = fill_terms<F, Quantity::log_prob, Gradient>;
-    survival_ = fill_terms<F, Quantity::log_survival, Gradient>;
-    hazard_ = fill_terms<F, Quantity::log_hazard, Gradient>;
-    mass_ = fill_terms<F, Quantity::log_mass, Gradient>;
+  // log 0 is carried as a huge finite number, and so is a rate that is 0 or infinite there.
+  static PYTPP_INLINE V limit_at_zero(const Gap<V>& gap, V value) {
+    return select((gap.t == 0) & (abs(value) > kHuge<V> * 1e-10), value * kInfinity, value);
+  }
+
+  // Sets out[k] to exp(exponents[k] - top), or multiplies it by that, and returns the sum.
+  template <bool Multiply>
+  PYTPP_INLINE V exponentiate(V* out, Panel<T> exponents, V top) const {
+    using Packs = Packing<T, kPacked>;
+    const Index count = count_;
+    V total = 0;
+    Index k = 0;
+    for (; k + kPacked <= count; k += kPacked) {
+      auto terms =
+          exp(Packs::load(exponents[k], exponents.stride, 0, kPacked) - typename Packs::Type(top));
+      if (Multiply) terms *= Packs::load(out + k, 1, 0, kPacked);
+      Packs::store(out + k, 1, terms);
+      total += Packs::sum(terms);
+    }
+    for (; k < count; ++k) total += out[k] = exp(*exponents[k] - top) * (Multiply ? out[k] : 1);
+    return total;
   }
 
   PYTPP_INLINE V mix(Terms<T>& terms) const {
-    const V top = terms.top;
-    V *const exponents = terms.exponents, *const shares = terms.shares, total = 0;
-    for (Index k = 0; k < count_; ++k) total += shares[k] = shares[k] * exp(exponents[k] - top);
-    terms.total = total;
-    return (top - top_) + log(total / total_);
+    terms.total = exponentiate<true>(terms.shares, {terms.exponents, 1}, terms.top);
+    return (terms.top - top_) + log(terms.total / total_);
   }
 
   // An infinite value has no gradient.
@@ -205,16 +165,12 @@ class Components {
     }
   }
 
-  template <class Where>
-  using Fill = void (*)(Panel<T>, Index, const Where&, Terms<T>&);
-
+  const Formulas<T>& formulas_;
   const Index count_;
   const int parameters_;
   const bool gradient_, slopes_;
-  Fill<Gap<V>> density_, survival_, hazard_;
-  Fill<Cell<V>> mass_;
+  V* const weights_;
   Panel<T> params_ = {};
-  V* weights_;
   V top_, total_, inverse_total_;
 };
 

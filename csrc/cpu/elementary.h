@@ -1,7 +1,7 @@
 // exp and log of a vector, within 2 ulp, with the C library's answers at 0, infinity and NaN.
 #pragma once
 
-#include "cpu/vector.h"
+#include "cpu/pack.h"
 
 namespace pytpp::PYTPP_ISA {
 
@@ -19,9 +19,31 @@ constexpr int kExponentBias = sizeof(T) == 4 ? 127 : 1023;
 template <class T>
 constexpr double kRounder = 1.5 * (Index(1) << kFractionBits<T>);
 
+// x * 2^power, where `rounded` is power + kRounder.
 template <class T>
-PYTPP_INLINE Vec<T> exp(Vec<T> x) {
+PYTPP_INLINE Vec<T> scale(Vec<T> x, [[maybe_unused]] Vec<T> power,
+                          [[maybe_unused]] Vec<T> rounded) {
   using V = Vec<T>;
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) return V::of(_mm512_scalef_ps(x.raw, power.raw));
+  if constexpr (sizeof(T) == 8) return V::of(_mm512_scalef_pd(x.raw, power.raw));
+#else
+  // Two half-sized powers of two, so that overflow and underflow happen in the multiplication.
+  typedef std::make_unsigned_t<typename V::Integer> Bits __attribute__((vector_size(kVectorBytes)));
+  const Bits biased = Bits(rounded.raw) - Bits(V(kRounder<T> - 2 * kExponentBias<T>).raw);
+  const Bits half = biased >> 1;
+  return x * V::of(typename V::Raw(half << kFractionBits<T>)) *
+         V::of(typename V::Raw((biased - half) << kFractionBits<T>));
+#endif
+}
+
+template <class Half>
+PYTPP_INLINE Pair<Half> scale(Pair<Half> x, Pair<Half> power, Pair<Half> rounded) {
+  return {scale(x.low, power.low, rounded.low), scale(x.high, power.high, rounded.high)};
+}
+
+template <class V, class T = typename V::Scalar>
+PYTPP_INLINE V exp(V x) {
   x = bounded(x, kSingle<V> ? 110.0 : 760.0);
   const V rounded = x * 1.44269504088896340736 + kRounder<T>, power = rounded - kRounder<T>;
   const V r = x - power * kLogTwoHigh<T> - power * kLogTwoLow<T>;
@@ -34,17 +56,7 @@ PYTPP_INLINE Vec<T> exp(Vec<T> x) {
                       2.4801521225986432e-5, 2.7557268406190795e-6, 2.7620121717381935e-7,
                       2.5100411082014901e-8);
   }
-#if defined(__AVX512F__)
-  if constexpr (sizeof(T) == 4) return V::of(_mm512_scalef_ps(near.raw, power.raw));
-  if constexpr (sizeof(T) == 8) return V::of(_mm512_scalef_pd(near.raw, power.raw));
-#else
-  // Two half-sized powers of two, so that overflow and underflow happen in the multiplication.
-  typedef std::make_unsigned_t<typename V::Integer> Bits __attribute__((vector_size(kVectorBytes)));
-  const Bits biased = Bits(rounded.raw) - Bits(V(kRounder<T> - 2 * kExponentBias<T>).raw);
-  const Bits half = biased >> 1;
-  return near * V::of(typename V::Raw(half << kFractionBits<T>)) *
-         V::of(typename V::Raw((biased - half) << kFractionBits<T>));
-#endif
+  return scale(near, power, rounded);
 }
 
 template <class T>
@@ -72,6 +84,11 @@ PYTPP_INLINE Vec<T> log(Vec<T> x) {
   const V result = power * kLogTwoHigh<T> + (2 * s + (s * square * rest + power * kLogTwoLow<T>));
   const V special = select(x == 0, -kInfinity, select(x > 0, x, __builtin_nan("")));
   return select((x > 0) & (x < kInfinity), result, special);
+}
+
+template <class Half>
+PYTPP_INLINE Pair<Half> log(Pair<Half> x) {
+  return {log(x.low), log(x.high)};
 }
 
 }  // namespace pytpp::PYTPP_ISA

@@ -9,8 +9,8 @@ namespace pytpp::PYTPP_ISA {
 template <class T>
 struct PreparedGaps {
   using V = Vec<T>;
-  Gap<V> gap;
-  Cell<V> tick;  // set if the resolution is positive
+  Gap<V> gap;    // for survival, and for an event's density
+  Cell<V> tick;  // for an event's mass, if the resolution is positive
 
   PYTPP_INLINE void prepare(V t, double resolution) {
     gap = make_gap(t);
@@ -26,56 +26,34 @@ class GapScorer {
 
   GapScorer(const Gaps<T>& gaps, bool gradient, bool slopes, Workspace& space)
       : mixture(gaps.family, gaps.components, gradient, slopes, space),
-        event(mixture.make_terms(space)),
-        quiet(mixture.make_terms(space)),
-        resolution_(gaps.resolution),
-        log_resolution_(log(V(gaps.resolution))),
-        slopes_(slopes) {}
+        terms(mixture.make_terms(space)),
+        ticks_(gaps.resolution > 0),
+        log_resolution_(ticks_ ? log(V(gaps.resolution)) : 0) {}
 
-  // The log-likelihood of the bound mixture: of an event at the gap where `hit`, of none until
-  // `quiet_until` where `missed`, and 0 elsewhere. Whatever no lane needs is skipped.
-  PYTPP_INLINE V score(const PreparedGaps<T>& at, const Gap<V>& quiet_until, Mask hit,
-                       Mask missed) {
-    hit_ = hit, missed_ = missed;
-    any_hit_ = any(hit), any_missed_ = any(missed) || !any_hit_;
-    V value = 0;
-    if (any_missed_) value = select(missed, mixture.log_survival(quiet_until, quiet), 0);
-    if (!any_hit_) return value;
-    return select(hit,
-                  resolution_ > 0 ? mixture.log_mass(at.tick, event) - log_resolution_
-                                  : mixture.log_prob(at.gap, event),
-                  value);
+  // The log-likelihood of the bound mixture in the `live` lanes, and 0 in the others.
+  PYTPP_INLINE V score(const PreparedGaps<T>& at, Mask hit, Mask live) {
+    const V value = mixture.log_value(at.gap, ticks_ ? &at.tick : nullptr, hit, live, terms);
+    return select(hit, value - log_resolution_, select(live, value, 0));
   }
 
   // Overwrites the bound columns with the gradient of upstream * score, and returns the derivative
-  // in the gap, if that is wanted.
-  PYTPP_INLINE V put_gradient(const PreparedGaps<T>& at, const Gap<V>& quiet_until, V upstream) {
-    const V to_event = select(hit_, upstream, 0), to_quiet = select(missed_, upstream, 0);
-    if (any_missed_) {
-      // Survival to 0 is exactly 1, whatever the parameters.
-      mixture.template put_gradient<false>(quiet, select(quiet_until.t == 0, 0, to_quiet));
-      if (any_hit_) mixture.template put_gradient<true>(event, to_event);
-    } else {
-      mixture.template put_gradient<false>(event, to_event);
-    }
-    if (!slopes_) return 0;
-    const V from_quiet = any_missed_ ? mixture.slope(quiet, to_quiet) : 0;
-    if (!any_hit_) return from_quiet;
-    if (!(resolution_ > 0)) return from_quiet + mixture.slope(event, to_event);
+  // in the gap, if that is wanted. `upstream` must be 0 in the lanes that were not live.
+  PYTPP_INLINE V put_gradient(const PreparedGaps<T>& at, Mask hit, V upstream) {
+    // Survival to 0 is exactly 1, whatever the parameters.
+    mixture.template put_gradient<false>(terms, select((at.gap.t == 0) & !hit, 0, upstream));
+    if (!terms.slopes) return 0;
+    const V slope = mixture.slope(terms, upstream);
+    if (!ticks_ || !any(hit)) return slope;
     // The first tick starts at 0 and grows with the gap; the others slide.
-    return from_quiet + select(at.tick.lower.t == 0, mixture.slope(event, to_event, 1),
-                               mixture.slope(event, to_event, 0));
+    return select(hit & (at.tick.lower.t == 0), mixture.slope(terms, upstream, 1), slope);
   }
 
   Components<T> mixture;
-  Terms<T> event, quiet;
+  Terms<T> terms;
 
  private:
-  const double resolution_;
+  const bool ticks_;
   const V log_resolution_;
-  const bool slopes_;
-  Mask hit_, missed_;
-  bool any_hit_ = false, any_missed_ = false;
 };
 
 }  // namespace pytpp::PYTPP_ISA

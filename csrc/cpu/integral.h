@@ -16,9 +16,9 @@ Outcome integrate(const IntegralArgs<T>& args) {
     bool valid = true;
     for (Index i = vectors * part / parts; i < vectors * (part + 1) / parts; ++i) {
       const Lanes<T> lanes(args.rows, i * V::kLanes);
-      V theta[F::kParameters];
-      for (int j = 0; j < F::kParameters; ++j) theta[j] = lanes.read(args.theta[j].value);
-      const auto term = F(theta).survival(make_gap(lanes.read_times(args.t.value, valid)));
+      const F family =
+          make_family<F>([&](int row) { return lanes.read(args.theta[row - 1].value); });
+      const auto term = family.survival(make_gap(lanes.read_times(args.t.value, valid)));
       lanes.write(args.rows.out, 0 - term.exponent);
       // An infinite value has no gradient.
       const V upstream = select(term.exponent == -kInfinity, 0, -lanes.upstream);

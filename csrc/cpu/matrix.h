@@ -43,40 +43,54 @@ PYTPP_INLINE void store_row(T* to, const Vec<T>* from, Index count) {
   for (Index i = 0; i < count; i += Vec<T>::kLanes) from++->store(to + i, count - i);
 }
 
+template <class T>
+PYTPP_INLINE void load_square(Panel<T> to, const T* from, Index row_stride, Index rows,
+                              Index columns) {
+  Vec<T> square[Vec<T>::kLanes];
+#pragma GCC unroll 16
+  for (int i = 0; i < Vec<T>::kLanes; ++i, from += i < rows ? row_stride : 0) {
+    square[i] = i < rows ? Vec<T>::load(from, columns) : 0;
+  }
+  transpose(square);
+#pragma GCC unroll 16
+  for (int i = 0; i < Vec<T>::kLanes; ++i) {
+    if (i < columns) *to[i] = square[i];
+  }
+}
+
+template <class T>
+PYTPP_INLINE void store_square(T* to, Panel<T> from, Index row_stride, Index rows, Index columns) {
+  Vec<T> square[Vec<T>::kLanes];
+#pragma GCC unroll 16
+  for (int i = 0; i < Vec<T>::kLanes; ++i) square[i] = i < columns ? *from[i] : 0;
+  transpose(square);
+#pragma GCC unroll 16
+  for (int i = 0; i < Vec<T>::kLanes; ++i, to += i < rows ? row_stride : 0) {
+    if (i < rows) square[i].store(to, columns);
+  }
+}
+
 // to[column][0] takes, in its lanes, that column of up to kLanes rows.
 template <class T>
 void load_columns(Panel<T> to, const T* from, Index row_stride, Index rows, Index columns) {
   constexpr int kLanes = Vec<T>::kLanes;
-  for (Index column = 0; column < columns; column += kLanes) {
-    const Index left = columns - column;
-    Vec<T> square[kLanes];
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) {
-      square[i] = i < rows ? Vec<T>::load(from + i * row_stride + column, left) : 0;
-    }
-    transpose(square);
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) {
-      if (i < left) *to[column + i] = square[i];
-    }
+  Index i = 0;
+  for (; rows == kLanes && i + kLanes <= columns; i += kLanes) {
+    load_square(to.from(i), from + i, row_stride, kLanes, kLanes);
   }
+  for (; i < columns; i += kLanes) load_square(to.from(i), from + i, row_stride, rows, columns - i);
 }
 
 // The inverse of load_columns.
 template <class T>
 void store_columns(T* to, Panel<T> from, Index row_stride, Index rows, Index columns) {
   constexpr int kLanes = Vec<T>::kLanes;
-  for (Index column = 0; column < columns; column += kLanes) {
-    const Index left = columns - column;
-    Vec<T> square[kLanes];
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) square[i] = i < left ? *from[column + i] : 0;
-    transpose(square);
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) {
-      if (i < rows) square[i].store(to + i * row_stride + column, left);
-    }
+  Index i = 0;
+  for (; rows == kLanes && i + kLanes <= columns; i += kLanes) {
+    store_square(to + i, from.from(i), row_stride, kLanes, kLanes);
   }
+  for (; i < columns; i += kLanes)
+    store_square(to + i, from.from(i), row_stride, rows, columns - i);
 }
 
 // What a product is added to.

@@ -18,7 +18,9 @@ class MixtureLoss {
   MixtureLoss(const MixtureArgs<T>& args, Workspace& space)
       : args_(args),
         gradient_(wants_gradient(args.params) || args.gaps.t.grad || args.width.grad),
-        scorer_(args.gaps, gradient_, args.gaps.t.grad || args.width.grad, space) {}
+        scorer_(args.gaps, gradient_, args.gaps.t.grad || args.width.grad, space) {
+    if (args.quantity == Quantity::log_hazard) survival_ = scorer_.mixture.make_terms(space);
+  }
 
   double operator()(Tile<T>& tile) {
     double sum = 0;
@@ -43,7 +45,7 @@ class MixtureLoss {
     const V sign = args_.quantity == Quantity::nll ? -1 : 1;
     V upstream = sign * lanes.upstream, to_end = 0;
     at_.prepare(t, args_.gaps.resolution);
-    V value = scorer_.score(at_, at_.gap, hit, lanes.live & !hit);
+    V value = scorer_.score(at_, hit, lanes.live);
     V* const end_logit = columns[args_.params.columns - 1];
     if (args_.may_end) {
       const Ending<V> ending = allow_ending(value, *end_logit, hit, t);
@@ -52,7 +54,7 @@ class MixtureLoss {
       upstream = weighted(upstream, ending.by_value);
     }
     if (gradient_) {
-      lanes.write(args_.gaps.t.grad, scorer_.put_gradient(at_, at_.gap, upstream));
+      lanes.write(args_.gaps.t.grad, scorer_.put_gradient(at_, hit, upstream));
       if (args_.may_end) *end_logit = to_end;
     }
     return sign * value;
@@ -60,11 +62,11 @@ class MixtureLoss {
 
   V log_hazard(const Lanes<T>& lanes, V t) {
     Components<T>& mixture = scorer_.mixture;
-    Terms<T>& hazard = scorer_.event;
-    const V value = mixture.log_hazard(make_gap(t), scorer_.quiet, hazard);
+    Terms<T>& hazard = scorer_.terms;
+    const V value = mixture.log_hazard(make_gap(t), survival_, hazard);
     if (!gradient_) return value;
     mixture.template put_gradient<false>(hazard, lanes.upstream);
-    const V slope = mixture.add_survivor_gradient(scorer_.quiet);
+    const V slope = mixture.add_survivor_gradient(survival_);
     if (hazard.slopes)
       lanes.write(args_.gaps.t.grad, slope + mixture.slope(hazard, lanes.upstream));
     return value;
@@ -72,9 +74,9 @@ class MixtureLoss {
 
   V log_mass(const Lanes<T>& lanes, V lower) {
     const Components<T>& mixture = scorer_.mixture;
-    Terms<T>& mass = scorer_.event;
-    const V value =
-        mixture.log_mass(make_cell(lower, lanes.read_times(args_.width.value, valid)), mass);
+    Terms<T>& mass = scorer_.terms;
+    const Cell<V> cell = make_cell(lower, lanes.read_times(args_.width.value, valid));
+    const V value = mixture.log_value(cell.lower, &cell, lanes.live, lanes.live, mass);
     if (gradient_) mixture.template put_gradient<false>(mass, lanes.upstream);
     if (!mass.slopes) return value;
     lanes.write(args_.gaps.t.grad, mixture.slope(mass, lanes.upstream, 0));
@@ -85,6 +87,7 @@ class MixtureLoss {
   const MixtureArgs<T>& args_;
   const bool gradient_;
   GapScorer<T> scorer_;
+  Terms<T> survival_ = {};
   PreparedGaps<T> at_;
 };
 

@@ -33,11 +33,11 @@ class TypewiseLoss {
     if (!valid) return 0;
     // A cell's gradient depends on the hazard of all types together, so it takes a second pass.
     const bool two_passes = ticks_ && gradient_;
-    for_each_type(tile, !two_passes, [&](Row& row, Mask hit, Mask at_risk) {
+    for_each_type(tile, !two_passes, [&](Row& row, Mask hit, Mask at_risk) PYTPP_INLINED {
       if (!two_passes) score(row, hit, at_risk);
       if (ticks_) accrue(row, hit, at_risk & row.observed);
       if (gradient_ && !ticks_) {
-        row.slope += finite(scorer_.put_gradient(row.at, row.quiet_until, row.upstream));
+        row.slope += scorer_.put_gradient(row.at, hit, select(at_risk, row.upstream, 0));
       }
     });
     for (int i = 0; ticks_ && i < tile.vectors(); ++i) {
@@ -48,7 +48,7 @@ class TypewiseLoss {
     if (two_passes) {
       for_each_type(tile, true, [&](Row& row, Mask hit, Mask at_risk) {
         score(row, hit, at_risk);
-        put_cell_gradient(row, hit, at_risk & row.observed);
+        put_cell_gradient(row, hit, at_risk);
       });
     }
     double sum = 0;
@@ -63,7 +63,6 @@ class TypewiseLoss {
   // What one vector of rows carries from type to type.
   struct Row {
     PreparedGaps<T> at;
-    Gap<V> quiet_until;  // for the types that did not occur
     Mask observed;
     V type, upstream, value, slope, accrued, own_accrued;
     Crowding<V> all, own;
@@ -73,8 +72,8 @@ class TypewiseLoss {
     row.observed = lanes.live & V::flagged(args_.gaps.observed, lanes.start, lanes.count);
     row.type = lanes.read_types(args_.types, row.observed, args_.num_types, valid);
     row.at.prepare(lanes.read_times(args_.gaps.t.value, valid), args_.gaps.resolution);
-    row.quiet_until = row.at.gap;
-    if (ticks_) row.quiet_until = make_gap(select(row.observed, row.at.tick.lower.t, row.at.gap.t));
+    // The types that did not occur are known to survive to the start of the cell.
+    if (ticks_) row.at.gap = make_gap(select(row.observed, row.at.tick.lower.t, row.at.gap.t));
     row.upstream = -lanes.upstream;
     row.value = row.slope = row.accrued = row.own_accrued = 0;
   }
@@ -106,7 +105,7 @@ class TypewiseLoss {
   }
 
   PYTPP_INLINE void score(Row& row, Mask hit, Mask at_risk) {
-    row.value += scorer_.score(row.at, row.quiet_until, hit, at_risk & !hit);
+    row.value += scorer_.score(row.at, hit, at_risk);
   }
 
   V accrued_in_cell(const Row& row) {
@@ -120,16 +119,16 @@ class TypewiseLoss {
     row.own_accrued += select(hit, accrued, 0);
   }
 
-  void put_cell_gradient(Row& row, Mask hit, Mask competing) {
+  void put_cell_gradient(Row& row, Mask hit, Mask at_risk) {
     const Components<T>& mixture = scorer_.mixture;
     accrued_in_cell(row);
     const V by_accrued = row.all.slope - select(hit, row.own.slope, 0);
-    const V to_upper = select(competing, -row.upstream * by_accrued, 0);
+    const V to_upper = select(at_risk & row.observed, -row.upstream * by_accrued, 0);
     // The first cell's lower end is fixed at 0.
     const auto pinned = row.observed & (row.at.tick.lower.t == 0);
     const V to_lower = select(pinned, 0, -to_upper);
-    const V to_score = select(pinned & !hit, 0, row.upstream);
-    row.slope += finite(scorer_.put_gradient(row.at, row.quiet_until, to_score));
+    const V to_score = select(at_risk & (hit | !pinned), row.upstream, 0);
+    row.slope += scorer_.put_gradient(row.at, hit, to_score);
     mixture.template put_gradient<true>(lower_, to_lower);
     mixture.template put_gradient<true>(upper_, to_upper);
     if (lower_.slopes) {

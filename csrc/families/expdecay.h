@@ -11,8 +11,8 @@ struct ExpDecay {
   using Result = Term<V, kParameters>;
   V log_base, log_jump, rate;
 
-  PYTPP_INLINE explicit ExpDecay(const V* theta)
-      : log_base(theta[0]), log_jump(theta[1]), rate(finite_exp(theta[2])) {}
+  PYTPP_INLINE ExpDecay(V first, V second, V third)
+      : log_base(first), log_jump(second), rate(finite_exp(third)) {}
 
   PYTPP_INLINE Result density(const Gap<V>& gap) const { return hazard(gap) * survival(gap); }
 

@@ -11,27 +11,25 @@
 
 namespace pytpp {
 
-template <class T>
-struct Tag {
-  using Type = T;
-};
+template <template <class> class F>
+struct Tag {};
 
-// Calls visitor(Tag<F>) for the family's struct F.
-template <class V, class Visitor>
+// Calls visitor(Tag<F>) for the family's template F.
+template <class Visitor>
 auto with_family(Family family, Visitor visitor) {
   switch (family) {
     case Family::lognormal:
-      return visitor(Tag<LogNormal<V>>{});
+      return visitor(Tag<LogNormal>{});
     case Family::gompertz:
-      return visitor(Tag<Gompertz<V>>{});
+      return visitor(Tag<Gompertz>{});
     case Family::expdecay:
-      return visitor(Tag<ExpDecay<V>>{});
+      return visitor(Tag<ExpDecay>{});
     case Family::weibull:
-      return visitor(Tag<Weibull<V>>{});
+      return visitor(Tag<Weibull>{});
     case Family::logcauchy:
-      return visitor(Tag<LogCauchy<V>>{});
+      return visitor(Tag<LogCauchy>{});
     case Family::gaussian:
-      return visitor(Tag<Gaussian<V>>{});
+      return visitor(Tag<Gaussian>{});
   }
   __builtin_unreachable();
 }

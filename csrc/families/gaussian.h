@@ -13,9 +13,9 @@ struct Gaussian {
   V loc, log_scale, precision;
   NormalTail<V> origin;  // at t = 0
 
-  PYTPP_INLINE explicit Gaussian(const V* theta)
-      : loc(theta[0]),
-        log_scale(theta[1]),
+  PYTPP_INLINE Gaussian(V first, V second)
+      : loc(first),
+        log_scale(second),
         precision(finite_exp(-log_scale)),
         origin(normal_tail(standardise(0))) {}
 
@@ -63,10 +63,7 @@ struct Gaussian {
     const Result tail =
         in_parameters(normal_step(origin, from, scaled(cell.lower.t))) *
         in_parameters({0, fall.lost, weighted(odds, inside.shift), weighted(odds, inside.stretch)});
-    return {select(right, tail.exponent, bulk.exponent),
-            select(right, tail.factor, bulk.factor),
-            {select(right, tail.grad[0], bulk.grad[0]), select(right, tail.grad[1], bulk.grad[1])},
-            0};
+    return either(right, tail, bulk);
   }
 
  private:

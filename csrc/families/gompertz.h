@@ -11,8 +11,7 @@ struct Gompertz {
   using Result = Term<V, kParameters>;
   V log_rate, growth;
 
-  PYTPP_INLINE explicit Gompertz(const V* theta)
-      : log_rate(theta[0]), growth(finite_exp(theta[1])) {}
+  PYTPP_INLINE Gompertz(V first, V second) : log_rate(first), growth(finite_exp(second)) {}
 
   PYTPP_INLINE Result density(const Gap<V>& gap) const { return hazard(gap) * survival(gap); }
 

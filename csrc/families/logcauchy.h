@@ -11,8 +11,8 @@ struct LogCauchy {
   using Result = Term<V, kParameters>;
   V loc, log_scale, precision;
 
-  PYTPP_INLINE explicit LogCauchy(const V* theta)
-      : loc(theta[0]), log_scale(theta[1]), precision(finite_exp(-log_scale)) {}
+  PYTPP_INLINE LogCauchy(V first, V second)
+      : loc(first), log_scale(second), precision(finite_exp(-log_scale)) {}
 
   PYTPP_INLINE Result density(const Gap<V>& gap) const {
     const V z = standardise(gap), bell = 1 / (1 + z * z), by_loc = 2 * z * bell * precision;
@@ -37,12 +37,11 @@ struct LogCauchy {
     const V width = at_most(select(clipped, upper - lower, cell.span.t * precision), 2 * kFar);
     const V angle = upper_angle(width, 1 + lower * upper);
     // Grouped so that no product overflows.
-    const V first = width / (1 + lower * lower), second = 1 / ((1 + upper * upper) * angle);
-    return {
-        0,
-        angle * (1 / kPi),
-        {(lower + upper) * first * second * precision, (lower * first * upper - first) * second},
-        0};
+    const V near = width / (1 + lower * lower), far = 1 / ((1 + upper * upper) * angle);
+    return {0,
+            angle * (1 / kPi),
+            {(lower + upper) * near * far * precision, (lower * near * upper - near) * far},
+            0};
   }
 
  private:

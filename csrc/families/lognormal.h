@@ -12,8 +12,8 @@ struct LogNormal {
   using Result = Term<V, kParameters>;
   V loc, log_scale, precision;
 
-  PYTPP_INLINE explicit LogNormal(const V* theta)
-      : loc(theta[0]), log_scale(theta[1]), precision(finite_exp(-log_scale)) {}
+  PYTPP_INLINE LogNormal(V first, V second)
+      : loc(first), log_scale(second), precision(finite_exp(-log_scale)) {}
 
   PYTPP_INLINE Result density(const Gap<V>& gap) const {
     return per_time(normal_density(standardise(gap)), gap);

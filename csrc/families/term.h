@@ -3,9 +3,26 @@
 // survival(Gap), hazard(Gap) and mass(Cell). The compiler drops whatever a kernel does not read.
 #pragma once
 
+#include <type_traits>
+
 #include "special.h"
 
 namespace pytpp {
+
+// Calls body(0) to body(N - 1). A loop would make the compiler keep the arrays in memory.
+template <int N, class Body>
+PYTPP_INLINE void each(Body body) {
+  if constexpr (N > 1) each<N - 1>(body);
+  body(std::integral_constant<int, N - 1>());
+}
+
+// A component, from rows 1 and up of its parameters; row 0 is its logit.
+template <class F, class Row>
+PYTPP_INLINE F make_family(Row row) {
+  static_assert(F::kParameters == 2 || F::kParameters == 3);
+  if constexpr (F::kParameters == 2) return F(row(1), row(2));
+  if constexpr (F::kParameters == 3) return F(row(1), row(2), row(3));
+}
 
 template <class V>
 struct Gap {
@@ -49,9 +66,19 @@ template <class V, int N>
 PYTPP_INLINE Term<V, N> operator*(Term<V, N> left, const Term<V, N>& right) {
   left.exponent += right.exponent;
   left.factor *= right.factor;
-  for (int i = 0; i < N; ++i) left.grad[i] += right.grad[i];
+  each<N>([&](auto i) PYTPP_INLINED { left.grad[i] += right.grad[i]; });
   left.slope += finite(right.slope);
   return left;
+}
+
+template <class Mask, class V, int N>
+PYTPP_INLINE Term<V, N> either(Mask mask, const Term<V, N>& yes, const Term<V, N>& no) {
+  Term<V, N> term = {select(mask, yes.exponent, no.exponent),
+                     select(mask, yes.factor, no.factor),
+                     {},
+                     select(mask, yes.slope, no.slope)};
+  each<N>([&](auto i) PYTPP_INLINED { term.grad[i] = select(mask, yes.grad[i], no.grad[i]); });
+  return term;
 }
 
 // The mass of a cell, from the survival at its start and the hazard that accrues inside it.
@@ -62,7 +89,7 @@ PYTPP_INLINE Term<V, N> mass_of_increment(Term<V, N> survival, const Term<V, N>&
   survival.exponent += at_most(log_accrued, 0);
   survival.factor *= select(log_accrued < 0, fall.mean, fall.lost);
   const V share = select(fall.end == 0, 0, fall.end / fall.mean);
-  for (int i = 0; i < N; ++i) survival.grad[i] += weighted(share, increment.grad[i]);
+  each<N>([&](auto i) PYTPP_INLINED { survival.grad[i] += weighted(share, increment.grad[i]); });
   return survival;
 }
 

@@ -11,8 +11,8 @@ struct Weibull {
   using Result = Term<V, kParameters>;
   V log_rate, log_shape, shape;
 
-  PYTPP_INLINE explicit Weibull(const V* theta)
-      : log_rate(theta[0]), log_shape(theta[1]), shape(finite_exp(log_shape)) {}
+  PYTPP_INLINE Weibull(V first, V second)
+      : log_rate(first), log_shape(second), shape(finite_exp(log_shape)) {}
 
   PYTPP_INLINE Result density(const Gap<V>& gap) const { return hazard(gap) * survival(gap); }
 
