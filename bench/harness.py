@@ -8,7 +8,6 @@ import argparse
 import csv
 import ctypes
 import functools
-import importlib.metadata
 import math
 import os
 import platform
@@ -18,6 +17,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+
+import pytpp
+from pytpp.functional.backend import instruction_set
 
 RESULTS = Path(__file__).parent / "results"
 MIN_REPEATS = 3
@@ -34,6 +36,12 @@ def argument_parser(description, **filters):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--threads", type=int, default=2, help="default: 2")
     parser.add_argument("--budget", type=float, default=0.5, help="seconds of timing a case")
+    parser.add_argument(
+        "--turn",
+        type=float,
+        default=0.02,
+        help="seconds that a contender repeats; with 0, every call meets its rival's caches",
+    )
     for name, values in filters.items():
         choices = values if isinstance(values[0], str) else None
         parser.add_argument(
@@ -49,8 +57,6 @@ def argument_parser(description, **filters):
 
 def read_dataset(name):
     """One of the real event logs, which the repository does not ship."""
-    import pytpp
-
     if not os.environ.get("PYTPP_SHARED"):
         raise SystemExit(f"Set PYTPP_SHARED to the folder that holds data/events/{name}.csv.gz")
     return pytpp.read_events(Path(os.environ["PYTPP_SHARED"], "data", "events", f"{name}.csv.gz"))
@@ -101,7 +107,7 @@ def compare(benchmark, case, contenders, options, *, check=check_close, threads=
         del result
     del expected
 
-    seconds = _time_interleaved(contenders, threads, options.budget)
+    seconds = _time_interleaved(contenders, threads, options.budget, options.turn)
     row = {"repeats": len(seconds[first])}
     for name, run in contenders.items():
         low, median, high = np.quantile(seconds[name], [0.1, 0.5, 0.9])
@@ -149,33 +155,34 @@ def read_results(benchmark):
 
 @functools.cache
 def environment():
-    try:
-        version = importlib.metadata.version("pytpp-torch")
-    except importlib.metadata.PackageNotFoundError:
-        version = "checkout"
     cpuinfo = Path("/proc/cpuinfo")
     model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
     return {
         "cpu": model[1] if model else platform.machine(),
         "cores": os.cpu_count(),
+        "pytpp_instructions": instruction_set(),
         "torch_instructions": torch.backends.cpu.get_cpu_capability(),
         "python": platform.python_version(),
         "torch": torch.__version__,
-        "pytpp": version,
+        "pytpp": pytpp.__version__,
     }
 
 
-def _time_interleaved(contenders, threads, budget):
+def _time_interleaved(contenders, threads, budget, turn):
     """The contenders take turns, so that a drifting machine slows them all alike."""
     seconds = {name: [] for name in contenders}
     deadline, repeats = time.perf_counter() + budget, 0
     while repeats < MIN_REPEATS or time.perf_counter() < deadline:
         for name, run in contenders.items():
             _use_threads(threads[name])
-            start = time.perf_counter()
-            result = run()
-            seconds[name].append(time.perf_counter() - start)
-            del result
+            turn_ends = time.perf_counter() + turn
+            while True:
+                start = time.perf_counter()
+                result = run()
+                seconds[name].append(time.perf_counter() - start)
+                del result
+                if time.perf_counter() > turn_ends:
+                    break
         repeats += 1
     return seconds
 

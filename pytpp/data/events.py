@@ -135,6 +135,12 @@ class Events:
         return len(self.times)
 
     @property
+    def num_scored(self) -> int:
+        """The number of events that a model scores: without `t_start`, all but each first one."""
+        history_only = int((self.offsets.diff() > 0).sum()) if self.t_start is None else 0
+        return self.num_events - history_only
+
+    @property
     def num_types(self) -> int:
         """The number of types, whether or not each occurs here."""
         return len(self.type_names)

@@ -57,3 +57,8 @@ def backend(name: str) -> Iterator[None]:
 def instruction_set() -> str:
     """What CPU tensors run on: ``avx512``, ``avx2``, ``sse2``, ``neon`` or ``reference``."""
     return "reference" if choice.reference else kernels.instruction_set()
+
+
+def cuda_built() -> bool:
+    """Whether this install has kernels for CUDA tensors, which otherwise run on the reference."""
+    return importlib.util.find_spec("pytpp._cuda") is not None

@@ -1,0 +1,36 @@
+"""The ``pytpp`` command. Its modules import torch only inside a command, so that help is quick."""
+
+import gc
+import sys
+import warnings
+
+from pytpp.cli.commands import app
+from pytpp.cli.reading import as_flags
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"{kind}: {as_flags(' '.join(str(message).split()))}", file=sys.stderr)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status. An error is one line on standard error."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        try:
+            return app(arguments or ["--help"], prog_name="pytpp", standalone_mode=False) or 0
+        except (ArithmeticError, ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+            _say("error", str(error) or type(error).__name__)
+            return 1
+        except Exception as error:
+            # Typer's usage errors, whose class has moved between its versions.
+            if not hasattr(error, "format_message"):
+                raise
+            _say("error", error.format_message())
+            return 2
+
+
+def main() -> None:
+    status = run(sys.argv[1:])
+    # Spares the exit a last collection over all of torch's objects.
+    gc.freeze()
+    sys.exit(status)

@@ -1,0 +1,72 @@
+"""What the commands print and write."""
+
+import json
+import math
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pytpp.data import Events
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_text(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(value)
+    return "none" if value is None else str(value)
+
+
+def _for_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _for_json(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def show(results: dict[str, Any], as_json: bool) -> None:
+    """Print results on standard output, as one JSON object or as aligned lines."""
+    if as_json:
+        print(json.dumps(_for_json(results)))
+        return
+    width = max(map(len, results))
+    for key, value in results.items():
+        print(f"{key:<{width}}  {_text(value)}")
+
+
+def show_choices(events: "Events") -> None:
+    """Say on standard error how a log was understood."""
+    sizes = {"sequences": len(events), "events": events.num_events, "types": events.num_types}
+    choices = events.describe_choices()
+    choices["unit"] = choices["unit"] or "as in the file"
+    columns = choices.pop("columns")
+    print(_text(sizes), f"columns - {_text(columns)}", _text(choices), sep="\n", file=sys.stderr)
+
+
+def check_target(out: Path, *inputs: Path) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    if out.is_dir():
+        raise IsADirectoryError(f"--out {out} is a folder; give a file name")
+    if not out.exists() and not (out.parent.is_dir() and os.access(out.parent, os.W_OK)):
+        raise FileNotFoundError(f"--out {out}: there is no folder {out.parent} to write to")
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise ValueError(f"--out {out} would overwrite an input")
+
+
+def to_csv(frame: "pd.DataFrame") -> str:
+    """CSV in which an apostrophe keeps a spreadsheet from running text such as ``=1+1``."""
+
+    def as_text(value: Any) -> Any:
+        return (
+            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+        )
+
+    texts = frame.select_dtypes(exclude=["number", "datetime", "datetimetz"])
+    return frame.assign(**{name: texts[name].map(as_text) for name in texts}).to_csv(index=False)

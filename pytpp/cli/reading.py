@@ -1,0 +1,94 @@
+"""The options for reading an event log, shared by the commands."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import pytpp
+
+if TYPE_CHECKING:
+    from pytpp.data import Events
+    from pytpp.models import Model
+
+READ_OPTIONS = {
+    "sequence": "The column of sequence ids, or 'none'.",
+    "time": "The column of times.",
+    "type": "The column of event types, or 'none'.",
+    "split": "The column that says train, dev or test, or 'none'.",
+    "time_unit": "What numeric times count in; for dates, the unit to count in.",
+    "t_start": "When observation began: 'log', a time or a column.",
+    "t_end": "When observation ended: 'log', 'last', a time or a column.",
+    "resolution": "The clock's tick; 0 for exact times.",
+    "timezone": "The zone of dates written without one.",
+    "date_order": "dmy, mdy or ymd, for dates such as 03/04/2024.",
+    "decimal": "'.' or ',', for numbers such as 1,234.",
+    "encoding": "utf-8, utf-16 or latin-1.",
+}
+
+
+def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the options of ``read_events``; those that were set arrive as ``reading``."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> Any:
+        given = {name: arguments.pop(name) for name in READ_OPTIONS}
+        return command(reading={k: v for k, v in given.items() if v is not None}, **arguments)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    extra = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[str | None, typer.Option(help=text, rich_help_panel="Reading")],
+        )
+        for name, text in READ_OPTIONS.items()
+    ]
+    wrapper.__signature__ = inspect.Signature([*own, *extra])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in (*own, *extra)}
+    return wrapper
+
+
+def as_flags(message: str) -> str:
+    """Spell the options that a message recommends as the command line does.
+
+    >>> as_flags("pass date_order='dmy'")
+    "pass --date-order='dmy'"
+    """
+    pattern = rf"(?<=[ (])({'|'.join(READ_OPTIONS)})="
+    return re.sub(pattern, lambda match: f"--{match[1].replace('_', '-')}=", message)
+
+
+def worth_remembering(reading: dict[str, str]) -> dict[str, str]:
+    """The options that hold for later logs from the same source, unlike a window's dates."""
+    rules = {k: v for k, v in reading.items() if v in ("log", "last", "none") and k != "split"}
+    return rules | {k: reading[k] for k in ("time_unit", "timezone") if k in reading}
+
+
+def read_for(model: "Model", path: Path, reading: dict[str, str]) -> "Events":
+    """Read a log the way that the model's own was read, unless ``reading`` says otherwise."""
+    options: dict[str, Any] = model.read_options | reading
+    columns = model.profile.columns
+    known = {role: columns[role] for role in ("sequence", "time", "type") if columns.get(role)}
+    try:
+        events = pytpp.read_events(path, **known | options)
+    except ValueError:
+        # This file may name its columns differently.
+        events = pytpp.read_events(path, **options)
+
+    ours, theirs = model.profile.clock, events.clock
+    if ours.calendar and theirs.unit is None:
+        raise ValueError(
+            f"the model was fitted on dates, but {path} has plain numbers: pass --time-unit"
+        )
+    if theirs.calendar and ours.unit is None:
+        raise ValueError(
+            f"{path} has dates, but the model was fitted on numbers of an unknown unit: "
+            "fit it again with --time-unit"
+        )
+    return events

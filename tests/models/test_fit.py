@@ -1,0 +1,155 @@
+import copy
+import math
+
+import numpy as np
+import pytest
+import torch
+from helpers import ALTERNATING_NLL, alternating, fit
+
+import pytpp
+from pytpp import Events
+from pytpp.data.steps import make_steps
+
+
+def same_weights(first, second):
+    return all(map(torch.equal, first.parameters(), second.parameters()))
+
+
+def test_conditional_marks_reach_the_true_law_and_independent_ones_cannot():
+    train, val, test = (alternating(200, seed=seed) for seed in range(3))
+    scores = {}
+    for marks in ("conditional", "independent"):
+        model = pytpp.create_model("neural", train, marks=marks, hidden=16)
+        fit(model, train, val)
+        scores[marks] = pytpp.evaluate(model, test)
+    assert scores["conditional"]["nll"] == pytest.approx(ALTERNATING_NLL, abs=0.04)
+    assert scores["independent"]["nll"] > ALTERNATING_NLL + 0.3
+    assert scores["conditional"]["accuracy"] == pytest.approx(0.8, abs=0.02)
+
+
+@pytest.mark.parametrize("encoder", ["rnn", "gru", "lstm"])
+def test_every_head_learns(encoder, family):
+    events = alternating()
+    model = pytpp.create_model("default", events, encoder=encoder, head=family, hidden=8)
+    history = fit(model, events, epochs=6)
+    assert history[-1]["train_nll"] < history[0]["train_nll"] - 0.1
+
+
+def test_random_types_cannot_be_predicted():
+    random = np.random.default_rng(0)
+    times, types = random.exponential(size=(200, 30)).cumsum(1), random.integers(4, size=(200, 30))
+    train, val, test = Events.from_sequences(times, types).split((0.4, 0.1, 0.5))
+    model = pytpp.create_model("default", train)
+    fit(model, train, val)
+    assert math.log(4) - 0.005 < pytpp.evaluate(model, test)["type_nll"] < math.log(4) + 0.02
+
+
+@pytest.mark.parametrize("unit", [60, 1e-9])
+def test_the_unit_does_not_change_the_fit(unit):
+    scores = []
+    for factor in (1, unit):
+        events = alternating(unit=factor, t_end=30 * factor)
+        model = pytpp.create_model("default", events)
+        fit(model, events, epochs=3)
+        scores.append(pytpp.evaluate(model, events))
+    assert scores[1]["nll"] == pytest.approx(scores[0]["nll"] + math.log(unit), abs=1e-4)
+    for key in ("mae", "rmse"):
+        assert scores[1][key] == pytest.approx(unit * scores[0][key], rel=1e-4)
+
+
+def test_ties_cannot_make_the_likelihood_infinite():
+    events = Events.from_sequences([np.repeat([0.0, 2, 4, 6], 3)] * 20)
+    model = pytpp.create_model("default", events)
+    fit(model, events, epochs=40)
+    # The best possible: certainty about each cell of width 2.
+    assert math.log(2) - 1e-6 <= pytpp.evaluate(model, events)["nll"] < math.log(2) + 0.1
+
+
+def test_a_seed_gives_one_result():
+    events = alternating()
+    models = [pytpp.create_model("default", events) for _ in range(3)]
+    histories = [fit(m, events, epochs=2, seed=s) for m, s in zip(models, (5, 5, 6), strict=True)]
+    assert histories[0] == histories[1]
+    assert same_weights(models[0], models[1])
+    assert not same_weights(models[0], models[2])
+
+
+def test_stops_early_with_the_best_weights():
+    train, val = alternating(8), alternating(20, seed=1)
+    model = pytpp.create_model("default", train)
+    history = fit(model, train, val, epochs=500)
+    scores = [row["val_nll"] for row in history]
+    assert history.best_epoch == np.argmin(scores) + 1 < len(history) < 500
+    assert pytpp.evaluate(model, val)["nll"] == pytest.approx(min(scores))
+
+
+def test_epochs_without_validation_are_whole_passes(monkeypatch):
+    events, seen = alternating(10), []
+    model = pytpp.create_model("neural", events)
+    loss = model.loss
+    monkeypatch.setattr(
+        model, "loss", lambda steps, *rest: seen.append(steps) or loss(steps, *rest)
+    )
+    assert len(fit(model, events, epochs=3, batch_size=4)) == 3
+    assert [batch.num_sequences for batch in seen] == [4, 4, 2] * 3
+    assert sum(int(batch.observed.sum()) for batch in seen) == 3 * events.num_scored
+
+
+def test_an_interrupt_keeps_the_best_so_far(monkeypatch):
+    train, val = alternating(), alternating(seed=1)
+    model = pytpp.create_model("neural", train)
+    loss, calls = model.loss, iter(range(30))
+
+    def interrupted(*arguments):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return loss(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(model, "loss", interrupted)
+        history = fit(model, train, val)
+    assert history.interrupted
+    best = min(row["val_nll"] for row in history)
+    assert pytpp.evaluate(model, val)["nll"] == pytest.approx(best)
+
+
+def test_a_loss_that_is_not_finite_never_reaches_the_weights(monkeypatch):
+    events = alternating()
+    model = pytpp.create_model("neural", events)
+    before, loss = copy.deepcopy(model), model.loss
+    monkeypatch.setattr(model, "loss", lambda *arguments: loss(*arguments) * math.nan)
+    with pytest.raises(FloatingPointError):
+        fit(model, events, epochs=1)
+    assert same_weights(model, before)
+
+
+def test_frozen_parameters_stay_frozen():
+    events = alternating()
+    model = pytpp.create_model("neural", events)
+    before = copy.deepcopy(model)
+    model.encoder.requires_grad_(False)
+    fit(model, events, epochs=1)
+    assert same_weights(model.encoder, before.encoder)
+    assert not same_weights(model.head, before.head)
+
+
+def test_one_long_sequence_trains_in_pieces():
+    events = alternating(1, length=6000)
+    model = pytpp.create_model("default", events, hidden=16)
+    fit(model, events)
+    assert pytpp.evaluate(model, alternating(1, 6000, seed=1))["nll"] < ALTERNATING_NLL + 0.05
+
+
+def test_pieces_score_each_row_once():
+    steps = make_steps(Events.from_sequences([np.arange(50.0) ** 2, [], [1.0, 2.0]], t_end=3000))
+    pieces = steps.cut(12, warm_up=4)
+    assert pieces.offsets.diff().tolist() == [10, 14, 14, 14, 14, 1, 2]
+    assert torch.equal(pieces.gap[pieces.scored], steps.gap[steps.scored])
+
+
+@pytest.mark.slow
+def test_default_on_taxi(shared):
+    train, val, test = pytpp.read_events(shared / "data/events/taxi.csv.gz").split()
+    model = pytpp.create_model("default", train)
+    fit(model, train, val)
+    assert pytpp.evaluate(model, test)["nll"] <= -0.50
