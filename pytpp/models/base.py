@@ -58,7 +58,10 @@ class Model(nn.Module, ABC):
         options: All of its options, defaults included.
         profile: The types, clock and time scale of the data that it was made for.
         read_options: How the command line read that data.
+        learning_rate: Where ``fit`` starts.
     """
+
+    learning_rate = 0.02
 
     def __init__(self, name: str, profile: Profile, options: dict[str, Any]) -> None:
         super().__init__()

@@ -41,6 +41,7 @@ class Neural(Model):
         options = {option: _checked(option, options[option]) for option in (*CHOICES, *LIMITS)}
         super().__init__(name, profile, options)
         hidden, num_types = options["hidden"], len(profile.type_names)
+        self.learning_rate *= min(1, 64 / hidden)
         floor = (profile.resolution or profile.shortest) / 2 / profile.scale
         self.embedding = nn.EventEmbedding(num_types, hidden, floor, profile.spread)
         self.encoder = ENCODERS[options["encoder"]](

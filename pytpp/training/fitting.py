@@ -14,7 +14,9 @@ from pytpp.training.optimizer import FlatAdam
 from pytpp.training.progress import Report, progress_bar
 from pytpp.training.stopping import EarlyStopping
 
-_RATE, _WEIGHT_DECAY, _SLOW_DOWN = 0.01, 0.05, 0.3
+_SLOW_DOWN = 0.3
+# Weight decay is spread over an epoch's steps, so that more data means less of it.
+_DECAY_AN_EPOCH, _MOST_DECAY = 12.0, 0.2
 _MOST_EPOCHS = 1000
 # For a log too small to spare any events for validation.
 _BLIND_EPOCHS = 10
@@ -75,7 +77,8 @@ def fit(
     epochs = epochs or (_MOST_EPOCHS if held_out else _BLIND_EPOCHS)
 
     history, stopping = History(), None
-    optimizer = FlatAdam(model.parameters(), _RATE, _WEIGHT_DECAY)
+    decay = min(_MOST_DECAY, _DECAY_AN_EPOCH * batch_size / pieces.steps.num_sequences)
+    optimizer = FlatAdam(model.parameters(), model.learning_rate, decay)
     try:
         if held_out:
             stopping = EarlyStopping(_nll(model, held_out), optimizer.average)
