@@ -4,6 +4,7 @@ import torch
 
 import pytpp
 from pytpp.functional.checks import rows_of
+from pytpp.functional.families import get_family
 
 TOLERANCES = {
     (torch.float64, "ordinary"): 1e-10,
@@ -20,6 +21,12 @@ def assert_close(actual, expected, regime="ordinary", note=""):
     if actual.numel():
         error = (actual.double() - expected).abs().max() / expected.abs().max().clamp(min=1)
         assert error <= TOLERANCES[actual.dtype, regime], f"{note}: error {error:.2e}"
+
+
+def oracle_rows(case, gradient_of=None):
+    """An oracle case's parameters, or a gradient in them, as P lists of K numbers."""
+    rows = case[f"grad_{gradient_of}"] if gradient_of else {"logits": case["logits"], **case["params"]}
+    return [rows[name] for name in ("logits", *get_family(case["family"]).parameters)]
 
 
 def random_params(family, *shape, components, dtype):

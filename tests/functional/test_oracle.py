@@ -2,10 +2,9 @@
 
 import pytest
 import torch
-from support import assert_close
+from support import assert_close, oracle_rows
 
 from pytpp import functional
-from pytpp.functional.families import get_family
 
 
 def cases(oracle, kind, family):
@@ -14,13 +13,8 @@ def cases(oracle, kind, family):
     return found
 
 
-def stack(rows, family):
-    return [rows[name] for name in ("logits", *get_family(family).parameters)]
-
-
 def parameters(case, dtype):
-    rows = stack({"logits": case["logits"], **case["params"]}, case["family"])
-    return torch.tensor(rows, dtype=dtype, requires_grad=True)
+    return torch.tensor(oracle_rows(case), dtype=dtype, requires_grad=True)
 
 
 def check(case, quantity, value, params, regime):
@@ -28,7 +22,7 @@ def check(case, quantity, value, params, regime):
     assert_close(value, case[quantity], regime, note)
     if f"grad_{quantity}" in case:
         (gradient,) = torch.autograd.grad(value, params)
-        for row, expected in enumerate(stack(case[f"grad_{quantity}"], case["family"])):
+        for row, expected in enumerate(oracle_rows(case, quantity)):
             assert_close(gradient[row], expected, regime, f"gradient {row} of {note}")
 
 
