@@ -6,10 +6,16 @@ from pathlib import Path
 
 import pytest
 import torch
-from hypothesis import settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+try:
+    from hypothesis import settings
+except ImportError:  # an offline GPU host may lack it
+    collect_ignore = ["tests/functional/test_properties.py"]
+else:
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+    )
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

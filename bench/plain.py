@@ -134,7 +134,7 @@ def _pick_type(values, types, dim):
     index = types.view(-1, 1, 1, 1) if dim else types.view(1, 1, -1)
     if torch.compiler.is_compiling():
         # A masked sum fuses with its neighbours; a gather's gradient needs a buffer of its own.
-        labels = torch.arange(values.shape[dim]).view(-1, 1, 1)
+        labels = torch.arange(values.shape[dim], device=values.device).view(-1, 1, 1)
         return torch.where(index == labels, values, 0).sum(dim)
     shape = list(values.shape)
     shape[dim] = 1

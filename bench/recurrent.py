@@ -19,7 +19,7 @@ def draw_batches(lengths, batch_size, count):
 
 def real_steps(lengths):
     """`[S, T]`, false at the padding."""
-    return torch.arange(lengths.max()) < lengths[:, None]
+    return torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None]
 
 
 def pad(flat, lengths):

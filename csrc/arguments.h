@@ -12,6 +12,7 @@ using Flag = std::uint8_t;
 enum class Family { lognormal, gompertz, expdecay, weibull, logcauchy, gaussian };
 enum class Quantity { log_prob, log_survival, log_hazard, log_mass, nll };
 enum class CellKind { rnn_tanh, rnn_relu, gru, lstm };
+enum class Storage { plain, half, bfloat16 };
 enum class Status { ok, invalid_value, out_of_memory };
 
 struct Outcome {
@@ -32,6 +33,7 @@ struct Rows {
   Index count;
   const Flag* mask;
   const T* upstream;
+  Index upstream_stride;  // 1; on a GPU, 0 for one number that all rows share
   double scale;
   T* out;
   int threads;
@@ -44,6 +46,7 @@ struct Params {
   bool projected;
   Index features;
   Input<T> source, weight, bias;
+  Storage storage;  // of `source` and its gradient; a GPU also takes 16-bit floats
 };
 
 template <class T>

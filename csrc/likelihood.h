@@ -1,9 +1,38 @@
 // How mixtures' scores combine into a row's log-likelihood.
 #pragma once
 
-#include "special.h"
+#include "families/term.h"
 
 namespace pytpp {
+
+// The exact values at the edges, for a mixture's computed logarithm.
+
+template <class V>
+PYTPP_INLINE V as_log_survival(const Gap<V>& gap, V value) {
+  return select(gap.t == 0, 0, at_most(value, 0));
+}
+
+template <class V>
+PYTPP_INLINE V as_log_mass(const Cell<V>& cell, V value) {
+  return select(cell.width.t == 0, -kInfinity, at_most(value, 0));
+}
+
+// log 0 is carried as a huge finite number, and so is a density or hazard that is 0 or infinite.
+template <class V>
+PYTPP_INLINE V as_log_rate(const Gap<V>& gap, V value) {
+  return select((gap.t == 0) & (abs(value) > kHuge<V> * 1e-10), value * kInfinity, value);
+}
+
+// An infinite value has no gradient.
+template <class V>
+PYTPP_INLINE V where_finite(V value, V upstream) {
+  return select(abs(value) == kInfinity, 0, upstream);
+}
+
+// The gradients of a log-hazard in the logits sum to 0. For a component with more than this share
+// of the survivors, it is a difference of two numbers near 1 that is about to meet a huge factor,
+// so it is taken from the others.
+constexpr double kDominant = 0.75;
 
 template <class V>
 struct Ending {

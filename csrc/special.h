@@ -3,8 +3,14 @@
 // functions, with the fewest terms that reach the type's precision.
 #pragma once
 
+// PYTPP_INLINED is for lambdas.
+#if defined(__CUDACC__)
+#define PYTPP_INLINED
+#define PYTPP_INLINE __device__ __forceinline__
+#else
 #define PYTPP_INLINED __attribute__((always_inline))
 #define PYTPP_INLINE inline PYTPP_INLINED
+#endif
 
 namespace pytpp {
 

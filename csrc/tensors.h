@@ -18,25 +18,20 @@ namespace pytpp {
 
 namespace py = pybind11;
 
-// Looked up once, and never released: the interpreter may be gone before a static's destructor
-// runs.
+// Looked up once and never released: the interpreter may be gone before a static's destructor runs.
 struct Torch {
-  py::handle float32, float64, int64, boolean;
-  py::handle dtype, is_cpu, is_contiguous, numel, data_ptr;
+  py::handle module = py::module_::import("torch").release();
+  py::handle float32 = get("float32"), float64 = get("float64"), int64 = get("int64");
+  py::handle float16 = get("float16"), bfloat16 = get("bfloat16"), boolean = get("bool");
+  py::handle dtype = intern("dtype"), is_cpu = intern("is_cpu"), numel = intern("numel");
+  py::handle is_contiguous = intern("is_contiguous"), data_ptr = intern("data_ptr");
+
+  py::handle get(const char* name) const { return py::object(module.attr(name)).release(); }
+  static py::handle intern(const char* name) { return PyUnicode_InternFromString(name); }
 };
 
-inline Torch torch;
-
-inline void import_torch() {
-  const auto module = py::module_::import("torch");
-  const auto get = [&](const char* name) { return py::object(module.attr(name)).release(); };
-  torch = {get("float32"), get("float64"), get("int64"), get("bool"), {}, {}, {}, {}, {}};
-  torch.dtype = PyUnicode_InternFromString("dtype");
-  torch.is_cpu = PyUnicode_InternFromString("is_cpu");
-  torch.is_contiguous = PyUnicode_InternFromString("is_contiguous");
-  torch.numel = PyUnicode_InternFromString("numel");
-  torch.data_ptr = PyUnicode_InternFromString("data_ptr");
-}
+// Set when the module is imported.
+inline const Torch* torch = nullptr;
 
 inline void require(bool condition, const char* message) {
   if (!condition) throw py::value_error(message);
@@ -53,67 +48,86 @@ Index product(Sizes... sizes) {
   return result;
 }
 
-inline Index numel(py::handle tensor) { return tensor.attr(torch.numel)().cast<Index>(); }
+inline Index numel(py::handle tensor) { return tensor.attr(torch->numel)().cast<Index>(); }
+
+inline Index last_size(py::handle tensor, int from_end = 1) {
+  return product(tensor.attr("size")(-from_end).cast<Index>());
+}
 
 template <class T>
 py::handle dtype_of() {
-  if constexpr (std::is_same_v<T, float>) return torch.float32;
-  if constexpr (std::is_same_v<T, double>) return torch.float64;
-  if constexpr (std::is_same_v<T, Index>) return torch.int64;
-  return torch.boolean;
+  if constexpr (std::is_same_v<T, float>) return torch->float32;
+  if constexpr (std::is_same_v<T, double>) return torch->float64;
+  if constexpr (std::is_same_v<T, Index>) return torch->int64;
+  return torch->boolean;
 }
 
-template <class T>
-bool holds(py::handle tensor) {
-  return dtype_of<T>().is(py::object(tensor.attr(torch.dtype)));
+inline bool holds(py::handle tensor, py::handle dtype) {
+  return dtype.is(py::object(tensor.attr(torch->dtype)));
 }
 
-// The data of a contiguous CPU tensor of `count` values of type T, or null for None.
-template <class T>
-T* optional(py::handle tensor, Index count, const char* name) {
-  if (tensor.is_none()) return nullptr;
-  if (holds<T>(tensor) && tensor.attr(torch.is_cpu).cast<bool>() &&
-      tensor.attr(torch.is_contiguous)().cast<bool>() && numel(tensor) == count) {
-    const auto address = tensor.attr(torch.data_ptr)().cast<std::uintptr_t>();
-    if (address || count == 0) return reinterpret_cast<T*>(address);
+// Where a call's tensors must be.
+struct Device {
+  static constexpr int kHost = -1;
+  int index;  // of a CUDA device, or kHost
+
+  // The data of a contiguous tensor of `count` values, or null for None.
+  template <class T>
+  T* optional(py::handle tensor, Index count, const char* name,
+              py::handle dtype = dtype_of<T>()) const {
+    if (tensor.is_none()) return nullptr;
+    if (holds(tensor, dtype) && owns(tensor) && tensor.attr(torch->is_contiguous)().cast<bool>() &&
+        numel(tensor) == count) {
+      const auto address = tensor.attr(torch->data_ptr)().cast<std::uintptr_t>();
+      if (address || count == 0) return reinterpret_cast<T*>(address);
+    }
+    throw py::value_error(std::string(name) + " must be a contiguous " +
+                          (index == kHost ? "CPU" : "CUDA") + " tensor of " +
+                          std::to_string(count) + " " + std::string(py::str(dtype)));
   }
-  throw py::value_error(std::string(name) + " must be a contiguous CPU tensor of " +
-                        std::to_string(count) + " " + std::string(py::str(dtype_of<T>())));
-}
 
-template <class T>
-T* required(py::handle tensor, Index count, const char* name) {
-  if (tensor.is_none()) throw py::value_error(std::string(name) + " is required");
-  return optional<T>(tensor, count, name);
-}
+  template <class T>
+  T* required(py::handle tensor, Index count, const char* name,
+              py::handle dtype = dtype_of<T>()) const {
+    if (tensor.is_none()) throw py::value_error(std::string(name) + " is required");
+    return optional<T>(tensor, count, name, dtype);
+  }
 
-// Touching a fresh array for the first time costs more than the kernel that fills it, unless the
-// system maps it in huge pages.
-template <class T>
-T* about_to_fill(T* data, [[maybe_unused]] Index count) {
+  // Touching a fresh array for the first time costs more than the kernel that fills it, unless the
+  // system maps it in huge pages.
+  template <class T>
+  T* about_to_fill(T* data, [[maybe_unused]] Index count) const {
 #if defined(MADV_HUGEPAGE)
-  constexpr std::uintptr_t kHugePage = 2 << 20;
-  const auto start = (reinterpret_cast<std::uintptr_t>(data) + kHugePage - 1) & ~(kHugePage - 1);
-  const auto end = (reinterpret_cast<std::uintptr_t>(data) + count * sizeof(T)) & ~(kHugePage - 1);
-  if (data && end > start) madvise(reinterpret_cast<void*>(start), end - start, MADV_HUGEPAGE);
+    constexpr std::uintptr_t kHugePage = 2 << 20;
+    const auto address = reinterpret_cast<std::uintptr_t>(data);
+    const auto start = (address + kHugePage - 1) & ~(kHugePage - 1);
+    const auto end = (address + count * sizeof(T)) & ~(kHugePage - 1);
+    if (index == kHost && data && end > start) {
+      madvise(reinterpret_cast<void*>(start), end - start, MADV_HUGEPAGE);
+    }
 #endif
-  return data;
-}
+    return data;
+  }
 
-template <class T>
-T* output(py::handle tensor, Index count, const char* name) {
-  return about_to_fill(optional<T>(tensor, count, name), count);
-}
+ private:
+  bool owns(py::handle tensor) const {
+    if (index == kHost) return tensor.attr(torch->is_cpu).cast<bool>();
+    return tensor.attr("is_cuda").cast<bool>() && tensor.attr("get_device")().cast<int>() == index;
+  }
+};
 
-// An operation's tensor arguments, each beside the place for its gradient.
+// An operation's arguments, and for each tensor among them the place for its gradient.
 template <class T>
 struct Operands {
   py::tuple values, grads;
+  Device device;
 
   bool has(int position) const { return !values[position].is_none(); }
 
-  Input<T> input(int position, Index count, const char* name) const {
-    return {required<T>(values[position], count, name), output<T>(grads[position], count, name)};
+  Input<T> input(int position, Index count, const char* name,
+                 py::handle dtype = dtype_of<T>()) const {
+    return {device.required<T>(values[position], count, name, dtype),
+            device.about_to_fill(device.optional<T>(grads[position], count, name, dtype), count)};
   }
 
   Input<T> optional_input(int position, Index count, const char* name) const {
@@ -121,11 +135,11 @@ struct Operands {
   }
 
   const Flag* flags(int position, Index count, const char* name) const {
-    return optional<Flag>(values[position], count, name);
+    return device.optional<Flag>(values[position], count, name);
   }
 
   const Index* indices(int position, Index count, const char* name) const {
-    return required<Index>(values[position], count, name);
+    return device.required<Index>(values[position], count, name);
   }
 };
 

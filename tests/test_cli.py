@@ -113,8 +113,8 @@ def test_an_error_is_one_line(command, model, arguments, content, message):
     assert Path("log.csv").read_text() == content
 
 
-def test_info(command, backend):
-    assert json.loads(command("info", "--json")[1])["cpu"] == backend
+def test_info(command, cpu_backend):
+    assert json.loads(command("info", "--json")[1])["cpu"] == cpu_backend
 
 
 def test_help_does_not_import_torch():

@@ -3,6 +3,7 @@
 
 #include "cpu/runtime.h"
 #include "cpu/terms.h"
+#include "likelihood.h"
 
 namespace pytpp::PYTPP_ISA {
 
@@ -12,9 +13,6 @@ class Components {
   using V = Vec<T>;
 
   using Mask = typename V::Mask;
-
-  // Columns for each component: the logit and the family's parameters.
-  static int rows_of(Family family) { return formulas<T>(family, 0).parameters + 1; }
 
   Components(Family family, Index count, bool gradient, bool slopes, Workspace& space)
       : formulas_(formulas<T>(family, gradient + slopes)),
@@ -35,6 +33,9 @@ class Components {
             0};
   }
 
+  // The parameters and gradients that come next, which are fetched as fast as these are used.
+  void expect(Lookahead params, Lookahead grads) { params_ahead_ = params, grads_ahead_ = grads; }
+
   // Points at the columns [1 + parameters, components], and takes the softmax of their logits.
   PYTPP_INLINE void bind(Panel<T> params) {
     params_ = params;
@@ -54,10 +55,9 @@ class Components {
     formulas_.fill[!any(hit)            ? kSurvival
                    : any(wanted & !hit) ? both
                                         : event](params_, count_, gap, cell, hit, terms);
-    const V value = mix(terms), chance = at_most(value, 0);
-    const V of_event =
-        cell ? select(cell->width.t == 0, -kInfinity, chance) : limit_at_zero(gap, value);
-    return terms.value = select(hit, of_event, select(gap.t == 0, 0, chance));
+    const V value = mix(terms),
+            of_event = cell ? as_log_mass(*cell, value) : as_log_rate(gap, value);
+    return terms.value = select(hit, of_event, as_log_survival(gap, value));
   }
 
   V log_survival(const Gap<V>& gap, Terms<T>& terms) const {
@@ -73,7 +73,7 @@ class Components {
     }
     bind(params_);
     formulas_.fill[kHazard](params_, count_, gap, nullptr, V::first(0), hazard);
-    return hazard.value = limit_at_zero(gap, mix(hazard));
+    return hazard.value = as_log_rate(gap, mix(hazard));
   }
 
   // Overwrites the bound columns with the gradient of upstream * value, or adds that to them.
@@ -89,15 +89,13 @@ class Components {
     for (Index k = 0; k < count_; ++k) {
       sum += finite(weighted(terms.shares[k], terms.slopes[2 * k + which]));
     }
-    return finite(weighted(where_finite(terms, upstream), sum / terms.total));
+    return finite(weighted(where_finite(terms.value, upstream), sum / terms.total));
   }
 
   // After put_gradient(hazard), adds what flows through the survivors' logits, and returns the
   // same part of the derivative in t.
   V add_survivor_gradient(const Terms<T>& survival) const {
-    // The logits' gradients sum to 0. A dominant component's is a difference of two numbers near 1
-    // that is about to meet a huge factor, so take it from the others.
-    const auto dominant = [&](Index k) { return weights_[k] * inverse_total_ > 0.75; };
+    const auto dominant = [&](Index k) { return weights_[k] * inverse_total_ > kDominant; };
     V others = 0, slope = 0;
     for (Index k = 0; k < count_; ++k) others += select(dominant(k), 0, *params_[k]);
     for (Index k = 0; k < count_; ++k) {
@@ -112,11 +110,6 @@ class Components {
   }
 
  private:
-  // log 0 is carried as a huge finite number, and so is a rate that is 0 or infinite there.
-  static PYTPP_INLINE V limit_at_zero(const Gap<V>& gap, V value) {
-    return select((gap.t == 0) & (abs(value) > kHuge<V> * 1e-10), value * kInfinity, value);
-  }
-
   // Sets out[k] to exp(exponents[k] - top), or multiplies it by that, and returns the sum.
   template <bool Multiply>
   PYTPP_INLINE V exponentiate(V* out, Panel<T> exponents, V top) const {
@@ -127,6 +120,7 @@ class Components {
     for (; k + kPacked <= count; k += kPacked) {
       auto terms =
           exp(Packs::load(exponents[k], exponents.stride, 0, kPacked) - typename Packs::Type(top));
+      if (!Multiply) params_ahead_.fetch(kPacked * kVectorBytes * (parameters_ + 1));
       if (Multiply) terms *= Packs::load(out + k, 1, 0, kPacked);
       Packs::store(out + k, 1, terms);
       total += Packs::sum(terms);
@@ -140,20 +134,16 @@ class Components {
     return (terms.top - top_) + log(terms.total / total_);
   }
 
-  // An infinite value has no gradient.
-  static PYTPP_INLINE V where_finite(const Terms<T>& terms, V upstream) {
-    return select(abs(terms.value) == kInfinity, 0, upstream);
-  }
-
   template <bool Add, int Parameters>
   PYTPP_INLINE void put_gradient(const Terms<T>& terms, V upstream) const {
-    upstream = where_finite(terms, upstream);
+    upstream = where_finite(terms.value, upstream);
     const auto active = upstream != 0;
     const V inverse = 1 / terms.total, per_weight = upstream * inverse_total_;
     const V *const shares = terms.shares, *const grads = terms.grads, *const weights = weights_;
     const Panel<T> params = params_;
     const Index count = count_;
     for (Index k = 0; k < count; ++k) {
+      if (!Add) grads_ahead_.fetch(kVectorBytes * (Parameters + 1));
       const V posterior = select(active, shares[k] * inverse * upstream, 0);
       const auto put = [&](int row, V grad) {
         V& column = *params[row * count + k];
@@ -171,6 +161,7 @@ class Components {
   const bool gradient_, slopes_;
   V* const weights_;
   Panel<T> params_ = {};
+  mutable Lookahead params_ahead_, grads_ahead_;
   V top_, total_, inverse_total_;
 };
 

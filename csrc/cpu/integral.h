@@ -4,6 +4,7 @@
 #include "cpu/tile.h"
 #include "families/expdecay.h"
 #include "families/gompertz.h"
+#include "likelihood.h"
 
 namespace pytpp::PYTPP_ISA {
 
@@ -20,8 +21,7 @@ Outcome integrate(const IntegralArgs<T>& args) {
           make_family<F>([&](int row) { return lanes.read(args.theta[row - 1].value); });
       const auto term = family.survival(make_gap(lanes.read_times(args.t.value, valid)));
       lanes.write(args.rows.out, 0 - term.exponent);
-      // An infinite value has no gradient.
-      const V upstream = select(term.exponent == -kInfinity, 0, -lanes.upstream);
+      const V upstream = where_finite(term.exponent, -lanes.upstream);
       if (args.t.grad) lanes.write(args.t.grad, weighted(upstream, term.slope));
       for (int j = 0; j < F::kParameters; ++j) {
         lanes.write(args.theta[j].grad, weighted(upstream, term.grad[j]));

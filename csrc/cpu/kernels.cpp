@@ -1,5 +1,5 @@
 // Compiled once for each instruction set.
-#include "kernels.h"
+#include "cpu/kernels.h"
 
 #include "cpu/cross_entropy.h"
 #include "cpu/integral.h"
@@ -28,8 +28,7 @@ constexpr Kernels<T> kKernels = {run_tiles<MixtureLoss<T>, T, MixtureArgs>,
                                  run_tiles<CrossEntropyLoss<T>, T, CrossEntropyArgs>,
                                  integral<T>,
                                  recurrent_forward<T>,
-                                 recurrent_backward<T>,
-                                 Components<T>::rows_of};
+                                 recurrent_backward<T>};
 
 // Constant-initialised: no code of this file may run before the processor has been checked.
 constexpr InstructionSet kInstructionSet = {kName, kKernels<float>, kKernels<double>};

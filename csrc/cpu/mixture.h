@@ -24,6 +24,8 @@ class MixtureLoss {
 
   double operator()(Tile<T>& tile) {
     double sum = 0;
+    scorer_.mixture.expect(tile.after(args_.params.source.value),
+                           tile.after(args_.params.source.grad));
     tile.load(0, args_.params.columns);
     for (int i = 0; i < tile.vectors(); ++i) {
       const Lanes<T>& lanes = tile.lanes(i);

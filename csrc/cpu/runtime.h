@@ -49,6 +49,18 @@ class Workspace {
   bool failed_ = false;
 };
 
+// Fetches an array into the cache a little at a time, from inside the arithmetic. A transposition
+// reads many rows at once, which the processor does not foresee, and would wait for each.
+struct Lookahead {
+  std::uintptr_t next = 0;  // 0 for none
+
+  PYTPP_INLINE void fetch(int bytes) {
+    if (!next) return;
+    for (int i = 0; i < bytes; i += 64) __builtin_prefetch(reinterpret_cast<void*>(next + i), 0, 2);
+    next += bytes;
+  }
+};
+
 // Far tails underflow all the time, and x86 takes a slow path for each subnormal result.
 struct FlushToZero {
 #if defined(__SSE2__)

@@ -96,6 +96,14 @@ class Tile {
   // The loaded columns of one vector of rows.
   Panel<T> columns(int vector) const { return block_.from(0, vector); }
 
+  // Where the next tile's stored parameters, or their gradients, begin.
+  Lookahead after(const T* array) const {
+    // A longer row streams well enough, and its tile would not stay in the cache.
+    constexpr Index kLongestRow = 2048;
+    if (params_.projected || !array || params_.columns > kLongestRow) return {};
+    return {reinterpret_cast<std::uintptr_t>(array + (lanes_[0].start + count_) * params_.columns)};
+  }
+
   void begin(Index first) {
     count_ = lesser(rows_.count - first, vectors_in(params_) * V::kLanes);
     vectors_ = int(vectors_for<T>(count_));

@@ -31,6 +31,8 @@ class TypewiseLoss {
   double operator()(Tile<T>& tile) {
     for (int i = 0; i < tile.vectors(); ++i) start(tile.lanes(i), rows_[i]);
     if (!valid) return 0;
+    scorer_.mixture.expect(tile.after(args_.params.source.value),
+                           tile.after(args_.params.source.grad));
     // A cell's gradient depends on the hazard of all types together, so it takes a second pass.
     const bool two_passes = ticks_ && gradient_;
     for_each_type(tile, !two_passes, [&](Row& row, Mask hit, Mask at_risk) PYTPP_INLINED {

@@ -1,6 +1,6 @@
 // One SIMD register of floats or doubles, for the instruction set being compiled.
 //
-// Everything under cpu/ is compiled once for each instruction set, in the namespace PYTPP_ISA. It
+// Every kernel under cpu/ is compiled once for each instruction set, in the namespace PYTPP_ISA. It
 // must not use standard-library functions that are defined in headers: the linker keeps one copy of
 // each, and might keep the AVX-512 one.
 #pragma once

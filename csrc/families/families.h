@@ -34,4 +34,18 @@ auto with_family(Family family, Visitor visitor) {
   __builtin_unreachable();
 }
 
+struct Unevaluated {
+  using Scalar = float;
+};
+
+template <template <class> class F>
+constexpr int rows_of(Tag<F>) {
+  return 1 + F<Unevaluated>::kParameters;
+}
+
+// Columns for each component: its logit and its parameters.
+inline int rows_of(Family family) {
+  return with_family(family, [](auto tag) { return rows_of(tag); });
+}
+
 }  // namespace pytpp

@@ -103,8 +103,8 @@ template <class F, class V, int N>
 PYTPP_INLINE MassSlopes<V> mass_slopes(const F& family, const Cell<V>& cell,
                                        const Term<V, N>& mass) {
   const auto from = family.density(cell.lower), to = family.density(cell.upper);
-  const V at_lower = exp(from.exponent - mass.exponent) * (from.factor / mass.factor);
-  const V at_upper = exp(to.exponent - mass.exponent) * (to.factor / mass.factor);
+  const V at_lower = weighted(exp(from.exponent - mass.exponent), from.factor / mass.factor);
+  const V at_upper = weighted(exp(to.exponent - mass.exponent), to.factor / mass.factor);
   // Across a narrow cell the log-density's change is lost to rounding. The trapezoid rule is the
   // better estimate exactly when the two agree to within that rounding.
   const V direct = to.exponent - from.exponent + log(to.factor / from.factor);

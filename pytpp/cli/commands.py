@@ -1,5 +1,6 @@
 """The commands."""
 
+import importlib.util
 import platform
 import sys
 import time
@@ -50,7 +51,7 @@ def fit(
 ) -> int:
     """Fit a model, save it, and score it on the test split. Ctrl-C saves the best so far."""
     check_target(out, log)
-    events = pytpp.read_events(log, **reading)  # type: ignore[arg-type]
+    events = pytpp.read_events(log, **reading)
     train, val, test = events.split(seed=seed)
     options = {"encoder": encoder, "head": head, "marks": marks}
     sizes = {"hidden": hidden, "layers": layers, "components": components}
@@ -121,7 +122,8 @@ def info(as_json: Json = False) -> None:
     """Show versions, and which kernels are in use."""
     import torch
 
-    from pytpp.functional.backend import cuda_built, instruction_set
+    from pytpp.functional import gpu
+    from pytpp.functional.backend import instruction_set
 
     results = {
         "pytpp": pytpp.__version__,
@@ -129,7 +131,9 @@ def info(as_json: Json = False) -> None:
         "torch": str(torch.__version__),
         "cpu": instruction_set(),
         "threads": torch.get_num_threads(),
-        "cuda_built": cuda_built(),
+        "cuda_built": gpu.built(),
+        "cuda": gpu.status(),
+        "triton": importlib.util.find_spec("triton") is not None,
         "models": pytpp.list_models(),
     }
     show(results, as_json)

@@ -51,7 +51,7 @@ def show_choices(events: "Events") -> None:
 
 
 def check_target(out: Path, *inputs: Path) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
     if out.is_dir():
         raise IsADirectoryError(f"--out {out} is a folder; give a file name")
     if not out.exists() and not (out.parent.is_dir() and os.access(out.parent, os.W_OK)):
@@ -69,4 +69,6 @@ def to_csv(frame: "pd.DataFrame") -> str:
         )
 
     texts = frame.select_dtypes(exclude=["number", "datetime", "datetimetz"])
-    return frame.assign(**{name: texts[name].map(as_text) for name in texts}).to_csv(index=False)
+    return frame.assign(**{str(name): texts[name].map(as_text) for name in texts}).to_csv(
+        index=False
+    )

@@ -74,7 +74,9 @@ def read_for(model: "Model", path: Path, reading: dict[str, str]) -> "Events":
     """Read a log the way that the model's own was read, unless ``reading`` says otherwise."""
     options: dict[str, Any] = model.read_options | reading
     columns = model.profile.columns
-    known = {role: columns[role] for role in ("sequence", "time", "type") if columns.get(role)}
+    known: dict[str, Any] = {
+        role: columns[role] for role in ("sequence", "time", "type") if columns.get(role)
+    }
     try:
         events = pytpp.read_events(path, **known | options)
     except ValueError:

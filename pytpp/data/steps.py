@@ -56,7 +56,7 @@ class Steps(NamedTuple):
         return self.stretches(offsets[order], np.diff(offsets)[order])
 
     def cut(self, longest: int, warm_up: int) -> "Steps":
-        """Longer sequences in even pieces, each led by up to ``warm_up`` rows that are not scored."""
+        """Longer sequences in even pieces, each led by up to ``warm_up`` unscored rows."""
         offsets = self.offsets.cpu().numpy()
         lengths = np.diff(offsets)
         counts = -(-lengths // longest)

@@ -54,7 +54,7 @@ class NextEvent:
         return states.log_softmax(-1)[:, :-1] + hazards
 
     def type_after(self, quiet: Tensor) -> Tensor:
-        """``[R, M]``: the next type's log-probabilities, if one comes and none came in ``quiet``."""
+        """``[R, M]``: the next type's log-probabilities, if it comes after ``quiet``."""
         return self._log_pending(quiet).log_softmax(-1)
 
     def type_given(self, gap: Tensor, resolution: float = 0) -> Tensor:

@@ -3,9 +3,12 @@
 import importlib
 import importlib.util
 import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _load_kernels() -> Any:
@@ -59,6 +62,18 @@ def instruction_set() -> str:
     return "reference" if choice.reference else kernels.instruction_set()
 
 
-def cuda_built() -> bool:
-    """Whether this install has kernels for CUDA tensors, which otherwise run on the reference."""
-    return importlib.util.find_spec("pytpp._cuda") is not None
+def constant_when_compiled(function: Function) -> Function:
+    """``torch.compiler.assume_constant_result``, without the second that its import takes."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+_reasons_given: set[str] = set()
+
+
+@constant_when_compiled
+def warn_reference(reason: str) -> None:
+    """Say, once for each reason, that a tensor is taking the slow path."""
+    if reason not in _reasons_given:
+        _reasons_given.add(reason)
+        warnings.warn(f"{reason}, so pytpp is using its much slower reference", stacklevel=2)

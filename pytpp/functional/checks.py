@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pytpp.functional import gpu
 from pytpp.functional.families import get_family
 
 
@@ -14,7 +15,7 @@ def _describe(value: Any) -> str:
 
 
 def floating(**tensors: Tensor | None) -> list[Any]:
-    """The tensors in one dtype: float64 if any has it, else float32. All but the first may be None."""
+    """The tensors in one dtype: float64 if any has it, else float32. None passes, except first."""
     first = next(iter(tensors.values()))
     dtype = torch.float32
     for name, tensor in tensors.items():
@@ -29,17 +30,24 @@ def floating(**tensors: Tensor | None) -> list[Any]:
     return [x if x is None or x.dtype == dtype else x.to(dtype) for x in tensors.values()]
 
 
+def stored(params: Tensor) -> Tensor:
+    """As ``floating``, but GPU kernels read half types themselves, which halves their traffic."""
+    half = isinstance(params, Tensor) and params.dtype in (torch.float16, torch.bfloat16)
+    return params if half and gpu.takes(params) else floating(params=params)[0]
+
+
 def _same_device(name: str, tensor: Tensor, other: Tensor) -> None:
     if tensor.device != other.device:
         raise ValueError(f"{name} is on {tensor.device}, but other arguments are on {other.device}")
 
 
 def times(name: str, t: Tensor, like: Tensor) -> Tensor:
-    """Times in the parameters' dtype: float64 gaps do not make a float32 model float64."""
+    """Times in the parameters' precision: float64 gaps do not make a float32 model float64."""
     if not isinstance(t, Tensor) or not t.is_floating_point():
         raise TypeError(f"{name} must be a floating-point tensor, got {_describe(t)}")
     _same_device(name, t, like)
-    return t if t.dtype == like.dtype else t.to(like.dtype)
+    dtype = torch.float64 if like.dtype == torch.float64 else torch.float32
+    return t if t.dtype == dtype else t.to(dtype)
 
 
 def indices(name: str, tensor: Tensor, like: Tensor) -> Tensor:

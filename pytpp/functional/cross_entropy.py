@@ -11,7 +11,7 @@ from pytpp.functional.rowwise import RowOperation, parameter_rows, visible
 class _CrossEntropy(RowOperation):
     name = "cross_entropy"
     schema = "Tensor types, Tensor hidden, Tensor weight, Tensor? bias, Tensor? mask, str reduction"
-    floating = 1
+    floating = source = 1
     mask = 4
 
     def reference_rows(self, *args: Any) -> Tensor:

@@ -20,6 +20,7 @@ class _Mixture(RowOperation):
         "Tensor? mask, str family, SymInt components, float resolution, str quantity, "
         "bool may_end, str reduction"
     )
+    source = 2
     mask = 6
 
     def reference_rows(self, *args: Any) -> Tensor:
@@ -47,7 +48,7 @@ _mixture = _Mixture()
 
 
 def _evaluate(quantity: str, t: Tensor, params: Tensor, family: str) -> Tensor:
-    (params,) = checks.floating(params=params)
+    params = checks.stored(params)
     components = checks.stored_components(params, family)
     t = checks.times("t", t, params)
     rows = checks.common_shape(t=t.shape, params=params.shape[:-2])
@@ -93,7 +94,7 @@ def mixture_log_mass(lower: Tensor, width: Tensor, params: Tensor, family: str) 
     >>> mixture_log_mass(torch.tensor(0.0), torch.tensor(1.0), torch.zeros(3, 1), "lognormal").exp()
     tensor(0.5000)
     """
-    (params,) = checks.floating(params=params)
+    params = checks.stored(params)
     components = checks.stored_components(params, family)
     lower, width = checks.times("lower", lower, params), checks.times("width", width, params)
     rows = checks.common_shape(lower=lower.shape, width=width.shape, params=params.shape[:-2])
@@ -130,7 +131,7 @@ def mixture_nll(
     >>> mixture_nll(t, params, "weibull", observed=torch.tensor([True, False])).item()
     2.0
     """
-    (params,) = checks.floating(params=params)
+    params = checks.stored(params)
     components = checks.stored_components(params, family)
     t = checks.times("t", t, params)
     rows = t.shape

@@ -17,7 +17,8 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from pytpp.functional.backend import choice
+from pytpp.functional import gpu
+from pytpp.functional.backend import choice, warn_reference
 
 Args = tuple[Any, ...]
 Grads = tuple[Tensor | None, ...]
@@ -72,12 +73,22 @@ class Operation(ABC):
     def check_values(self, *args: Any) -> None:
         """Raise an error that names the first invalid value, if there is one."""
 
+    def has_kernel(self, *args: Any) -> bool:
+        """Whether a kernel takes these arguments. If none does, it warns once."""
+        if args[0].is_cpu:
+            return True
+        if args[0].is_cuda:
+            return gpu.usable(args[0].device.index)
+        if not args[0].is_meta:
+            warn_reference(f"there are no kernels for {args[0].device.type} tensors")
+        return False
+
     def __init__(self) -> None:
         self.num_tensors = self.schema.count("Tensor")
         self._register()
 
     def __call__(self, *args: Any) -> tuple[Tensor, ...]:
-        if choice.reference or not args[0].is_cpu or _transforming():
+        if choice.reference or _transforming() or not self.has_kernel(*args):
             # Reading values would stall a device, and is impossible under a transform.
             if args[0].is_cpu and not torch.compiler.is_compiling() and not _transforming():
                 self.check_values(*args)
@@ -169,12 +180,12 @@ class Operation(ABC):
 
         name, library = f"pytpp::{self.name}", torch.library
         library.define(name, f"({self.schema}) -> ({', '.join(['Tensor'] * self.num_outputs)})")
-        library.impl(name, "cpu", run)
+        library.impl(name, ("cpu", "cuda"), run)
         library.register_fake(name, lambda *args: unwrap(self.allocate(*args)))
         library.register_autograd(name, backward, setup_context=setup)
         backward_schema = f"Tensor[] outputs, Tensor?[] upstream, bool[] needs, {self.schema}"
         library.define(f"{name}_backward", f"({backward_schema}) -> Tensor[]")
-        library.impl(f"{name}_backward", "cpu", run_backward)
+        library.impl(f"{name}_backward", ("cpu", "cuda"), run_backward)
         library.register_fake(f"{name}_backward", allocate_backward)
         self._operator = getattr(torch.ops.pytpp, self.name).default
         self._backward_operator = getattr(torch.ops.pytpp, f"{self.name}_backward").default
@@ -194,6 +205,16 @@ def _needs_reference(upstream: Grads) -> bool:
     )
 
 
+def _rescale(grads: list[Tensor], factor: Tensor) -> None:
+    """Multiply in place, without a pass over memory in the usual case that the factor is 1."""
+    if gpu.takes(factor):
+        for grad in grads:
+            gpu.launch("rescale", grad, grad, factor)
+    elif (number := factor.item()) != 1:
+        for grad in grads:
+            grad.mul_(number)
+
+
 class _Direct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, operation: Operation, *args: Any) -> tuple[Tensor, ...]:
@@ -208,6 +229,6 @@ class _Direct(torch.autograd.Function):
         grads, ctx.ready = ctx.ready, None
         if grads is None or _needs_reference(upstream):
             grads = ctx.operation.differentiate(ctx, ctx.needs_input_grad[1:], upstream)
-        elif (factor := upstream[0].item()) != 1:
-            grads = tuple(grad if grad is None else grad.mul_(factor) for grad in grads)
+        else:
+            _rescale([grad for grad in grads if grad is not None], upstream[0])
         return (None, *grads, *[None] * len(ctx.options))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pytpp.functional import checks
-from pytpp.functional.backend import kernels
+from pytpp.functional import checks, gpu, gpu_recurrent
+from pytpp.functional.backend import kernels, warn_reference
 from pytpp.functional.operation import Args, Grads, Operation
 from pytpp.functional.reference import recurrent as reference
 from pytpp.functional.rowwise import widen
@@ -49,11 +49,23 @@ class _Recurrent(Operation):
 
     def forward(self, args: Args, needs: Sequence[bool]) -> tuple[tuple[Tensor, ...], Grads | None]:
         outputs = self.allocate(*args)
-        self._launch(args, self.empty_gradients(args, ()), outputs, None)
+        if gpu.takes(args[0]):
+            gpu_recurrent.forward(args, outputs)
+        else:
+            self._launch(args, self.empty_gradients(args, ()), outputs, None)
         return outputs, None
 
     def backward(self, args: Args, outputs: Sequence[Tensor], upstream: Grads, into: Grads) -> None:
-        self._launch(args, into, tuple(outputs), upstream)
+        if gpu.takes(args[0]):
+            gpu_recurrent.backward(args, tuple(outputs), upstream, into)
+        else:
+            self._launch(args, into, tuple(outputs), upstream)
+
+    def has_kernel(self, *args: Any) -> bool:
+        if gpu.takes(args[0]) and args[3].shape[1] > gpu_recurrent.MOST_HIDDEN:
+            warn_reference(f"the GPU scan takes at most {gpu_recurrent.MOST_HIDDEN} hidden units")
+            return False
+        return super().has_kernel(*args)
 
     def reference(self, *args: Any) -> tuple[Tensor, ...]:
         inputs, offsets, *weights, state, cell, _ = args

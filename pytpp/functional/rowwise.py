@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pytpp.functional import gpu
 from pytpp.functional.backend import kernels
+from pytpp.functional.gpu_projection import launch_in_chunks
 from pytpp.functional.operation import Args, Grads, Operation
 
 
@@ -38,10 +40,12 @@ class RowOperation(Operation):
 
     Attributes:
         floating: The position of an argument that has the result's dtype.
-        mask: The position of the mask, if there is one.
+        source: The position of the parameters or hidden states, which weight and bias follow.
+        mask: The position of the mask.
     """
 
     floating = 0
+    source: int | None = None
     mask: int | None = None
 
     @abstractmethod
@@ -52,41 +56,57 @@ class RowOperation(Operation):
         return (args[self.floating].new_empty(args[0].shape if args[-1] == "none" else ()),)
 
     def forward(self, args: Args, needs: Sequence[bool]) -> tuple[tuple[Tensor, ...], Grads | None]:
-        if args[-1] == "none":
-            outputs = self.allocate(*args)
-            self._launch(args, self.empty_gradients(args, ()), outputs[0], None, 1.0)
-            return outputs, None
-        # A scalar loss has its gradient up to a factor, and the parameters are in cache now.
-        grads, scale = self.empty_gradients(args, needs), self._scale(args)
-        total = self._launch(args, grads, None, None, scale)
-        return (args[self.floating].new_full((), total * scale),), grads
+        run = self._run_on_gpu if gpu.takes(args[0]) else self._run_on_cpu
+        # A scalar loss has its gradient up to a factor, and the parameters are at hand now. But in
+        # 16 bits it could underflow before a loss scale reaches it.
+        early = args[-1] != "none" and args[self.source or 0].element_size() > 2
+        grads = self.empty_gradients(args, needs if early else ())
+        return (run(args, grads, None),), grads if early else None
 
     def backward(self, args: Args, outputs: Sequence[Tensor], upstream: Grads, into: Grads) -> None:
-        grad = upstream[0]
-        assert grad is not None
-        if args[-1] == "none":
-            self._launch(args, into, None, grad, 1.0)
-        else:
-            self._launch(args, into, None, None, grad.item() * self._scale(args))
+        run = self._run_on_gpu if gpu.takes(args[0]) else self._run_on_cpu
+        run(args, into, upstream[0])
 
     def reference(self, *args: Any) -> tuple[Tensor, ...]:
-        mask = None if self.mask is None else args[self.mask]
-        rows = visible(self.reference_rows(*args[:-1]).reshape(args[0].shape), mask, 0)
-        if args[-1] == "mean":
-            rows = rows / (max(1, rows.numel()) if mask is None else mask.sum().clamp(min=1))
+        rows = self.reference_rows(*args[:-1]).reshape(args[0].shape)
+        rows = visible(rows, self._mask(args), 0) / self._divisor(args)
         return ((rows if args[-1] == "none" else rows.sum()).to(args[self.floating].dtype),)
 
-    def _scale(self, args: Args) -> float:
-        if args[-1] == "sum":
-            return 1.0
-        mask = None if self.mask is None else args[self.mask]
-        return 1 / max(1, args[0].numel() if mask is None else int(mask.count_nonzero()))
+    def _mask(self, args: Args) -> Tensor | None:
+        return None if self.mask is None else args[self.mask]
 
-    def _launch(
-        self, args: Args, grads: Grads, out: Tensor | None, upstream: Tensor | None, scale: float
-    ) -> float:
-        kernel = getattr(kernels, self.name)
-        total = kernel(args, grads, out, upstream, scale, torch.get_num_threads())
+    def _divisor(self, args: Args) -> Any:
+        """A number, or for a mean under a mask a tensor."""
+        if args[-1] != "mean":
+            return 1
+        mask = self._mask(args)
+        return max(1, args[0].numel()) if mask is None else mask.count_nonzero().clamp(min=1)
+
+    # Both fill `grads`. With no `upstream` they return the operation's result.
+
+    def _run_on_cpu(self, args: Args, grads: Grads, upstream: Tensor | None) -> Any:
+        kernel, threads = getattr(kernels, self.name), torch.get_num_threads()
+        if args[-1] == "none":
+            result = self.allocate(*args)[0] if upstream is None else None
+            total = kernel(args, grads, result, upstream, 1.0, threads)
+        else:
+            scale = (1 if upstream is None else upstream.item()) / int(self._divisor(args))
+            total = kernel(args, grads, None, None, scale, threads)
+            result = args[self.floating].new_full((), (total or 0.0) * scale)
         if total is None:
             self.check_values(*args)
-        return total
+        return result
+
+    def _run_on_gpu(self, args: Args, grads: Grads, upstream: Tensor | None) -> Any:
+        like, divisor = args[self.floating], self._divisor(args)
+        rows = like.new_empty(args[0].shape) if upstream is None else None
+        if isinstance(divisor, Tensor):
+            # It stays on the device: reading it would stall the stream and break a CUDA graph.
+            factors = ((like.new_ones(()) if upstream is None else upstream) / divisor, 1.0)
+        else:
+            factors = (upstream, 1 / divisor)
+        if self.source is None or args[self.source + 1] is None:
+            gpu.launch(self.name, like, args, grads, rows, *factors)
+        else:
+            launch_in_chunks(self.name, self.source, self._mask(args), args, grads, rows, *factors)
+        return rows if rows is None or args[-1] == "none" else rows.sum() / divisor

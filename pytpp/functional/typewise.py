@@ -16,6 +16,7 @@ class _Typewise(RowOperation):
         "Tensor? at_risk, Tensor? mask, str family, SymInt components, float resolution, "
         "SymInt num_types, str reduction"
     )
+    source = 2
     mask = 7
 
     def reference_rows(self, *args: Any) -> Tensor:
@@ -94,7 +95,7 @@ def typewise_nll(
     >>> typewise_nll(torch.tensor([1.0]), torch.tensor([0]), params, "weibull")
     tensor(2.)
     """
-    (params,) = checks.floating(params=params)
+    params = checks.stored(params)
     components = checks.stored_components(params, family, typewise=True)
     t, resolution = checks.times("t", t, params), checks.loss_options(reduction, resolution)
     stored = (checks.expanded("params", params, t.shape, 3), None, None)

@@ -203,7 +203,7 @@ class Model(nn.Module, ABC):
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one safetensors file for ``pytpp.load``. A failed write leaves the old file whole."""
+        """Write one safetensors file for ``pytpp.load``. A failed write keeps the old file."""
         settings = {
             "name": self.name,
             "options": self.options,

@@ -76,9 +76,10 @@ class Profile:
         ]
         if len(unknown := (types < 0).nonzero()):
             name, known = events.type_names[events.types[unknown[0]]], self.type_names
+            owner = sequence_at(events, events.offsets, unknown[0])
             raise ValueError(
-                f"unknown type {name!r} in sequence {sequence_at(events, events.offsets, unknown[0])}"
-                f": the model knows {', '.join(map(repr, known[:8]))}{', ...' * (len(known) > 8)}"
+                f"unknown type {name!r} in sequence {owner}: "
+                f"the model knows {', '.join(map(repr, known[:8]))}{', ...' * (len(known) > 8)}"
             )
         return types
 

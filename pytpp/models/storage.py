@@ -52,6 +52,6 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise ValueError(f"{path} is damaged or is not a pytpp model: {error}") from error
     if version != FORMAT_VERSION:
         raise ValueError(
-            f"{path} has format version {version!r}, and this pytpp reads {FORMAT_VERSION}; upgrade it"
+            f"{path} has format version {version!r}, not {FORMAT_VERSION}; upgrade pytpp"
         )
     return tensors, header["settings"]

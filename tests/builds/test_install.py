@@ -27,14 +27,19 @@ def pytpp(target, *arguments, cwd=None):
 def test_the_sdist_installs_and_fits_real_logs(checkout, tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--sdist", checkout], check=True)
     (sdist,), site = (checkout / "dist").iterdir(), tmp_path / "site"
-    result = install(sdist, site)
+    # A broken CUDA toolkit must not cost the CPU kernels.
+    result = install(sdist, site, CUDACXX="/bin/false", PYTPP_NO_CUDA="0")
     assert result.returncode == 0, result.stderr
-    assert pytpp(site, "info")["cpu"] != "reference"
+    info = pytpp(site, "info")
+    assert (info["cpu"] != "reference", info["cuda_built"]) == (True, False)
+    assert "the build with /bin/false failed" in info["cuda"]
     assert pytpp(site, "info", cwd=checkout)["cpu"] != "reference"
 
     logs = [checkout / "examples/shop.csv"]
     if shared := os.environ.get("PYTPP_SHARED"):
-        logs += [f"{shared}/data/events/{name}.csv.gz" for name in ("taxi", "stackoverflow", "mooc")]
+        logs += [
+            f"{shared}/data/events/{name}.csv.gz" for name in ("taxi", "stackoverflow", "mooc")
+        ]
         logs += [f"{shared}/data/logs/helpdesk.csv"]
     for log in logs:
         results = pytpp(site, "fit", log, "--out", "model.safetensors")

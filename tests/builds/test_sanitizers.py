@@ -1,8 +1,12 @@
-"""The kernels' tests again, under the address and undefined-behaviour sanitizers."""
+"""The kernels' tests again, under the address and undefined-behaviour sanitizers.
+
+That includes the CUDA kernels, which are built unchanged for the host (see tests/gpu/host).
+"""
 
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -13,30 +17,74 @@ def output(*command):
     return subprocess.check_output(command, text=True).strip()
 
 
-def test_kernels_are_clean(checkout, tmp_path):
-    build = tmp_path / "build"
+@pytest.fixture(scope="module")
+def built(copy_checkout):
+    """A checkout with sanitized CPU kernels, and the host build in build/host."""
+    checkout = copy_checkout()
     options = [
-        "-DPYTPP_SANITIZE=ON",
-        "-DCMAKE_CXX_COMPILER=g++",
+        *("-G", "Ninja", "-S", checkout, "-DPYTPP_SANITIZE=ON", "-DCMAKE_CXX_COMPILER=g++"),
         f"-DPython_EXECUTABLE={sys.executable}",
         f"-Dpybind11_DIR={output(sys.executable, '-m', 'pybind11', '--cmakedir')}",
-        f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={checkout / 'pytpp'}",
     ]
-    subprocess.run(["cmake", "-G", "Ninja", "-S", checkout, "-B", build, *options], check=True)
-    subprocess.run(["cmake", "--build", build], check=True)
 
-    # The linker keeps one copy of a weak symbol, so none may be shared between instruction sets.
-    for compiled in build.glob("CMakeFiles/avx*.dir/**/*.o"):
-        name = compiled.relative_to(build).parts[1].removesuffix(".dir")
+    def build(module, *more):
+        folder = checkout / "build" / module
+        subprocess.run(
+            ["cmake", "-B", folder, f"-DPYTPP_MODULE={module}", *options, *more], check=True
+        )
+        subprocess.run(["cmake", "--build", folder], check=True)
+
+    with ThreadPoolExecutor() as pool:
+        host = pool.submit(build, "host")
+        build("cpu", f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={checkout / 'pytpp'}")
+        host.result()
+    return checkout
+
+
+def run_tests(checkout, marks, *selection, **settings):
+    runtimes = [output("g++", f"-print-file-name=lib{name}.so") for name in ("asan", "stdc++")]
+    settings |= {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
+    settings |= {
+        "PYTPP_CUDA_HOST": str(*checkout.glob("build/host/_cuda*.so")),
+        "OMP_NUM_THREADS": "1",
+    }
+    command = [sys.executable, "-m", "pytest", "-q", "--capture=sys", "-m", f"{marks} and not slow"]
+    result = subprocess.run(
+        [*command, *selection],
+        cwd=checkout,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+    )
+    print(result.stdout[-5000:], result.stderr[-5000:])
+    return result.returncode
+
+
+def test_no_weak_symbol_is_shared_between_instruction_sets(built):
+    # The linker keeps one copy of each, and might keep one that this processor cannot run.
+    for compiled in built.glob("build/cpu/CMakeFiles/avx*.dir/**/*.o"):
+        name = compiled.relative_to(built).parts[3].removesuffix(".dir")
         weak = [line for line in output("nm", "-C", compiled).splitlines() if " W " in line]
+        assert weak
         assert [line for line in weak if name not in line] == []
 
-    runtimes = [output("g++", f"-print-file-name=lib{name}.so") for name in ("asan", "stdc++")]
-    environment = {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
-    selection = "not (compile or opcheck or test_reference)"
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "--capture=sys", "tests/functional", "-k", selection],
-        cwd=checkout,
-        env=os.environ | environment,
-        check=True,
-    )
+
+def test_cpu_kernels(built):
+    skipped = "not (compile or opcheck or test_reference)"
+    assert run_tests(built, "not host and not gpu", "tests/functional", "-k", skipped) == 0
+
+
+def test_cuda_kernels_in_both_thread_orders(built):
+    def run(reverse):
+        paths = ("tests/functional", "tests/gpu/test_cuda.py")
+        return run_tests(built, "host", *paths, PYTPP_HOST_REVERSE=reverse)
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(run, "01")) == [0, 0]
+
+
+@pytest.mark.parametrize("barrier", "123")
+def test_a_missing_barrier_is_noticed(built, barrier):
+    selection = ("tests/functional/test_recurrent.py", "-x")
+    status = run_tests(built, "host", *selection, PYTPP_HOST_SKIP_BARRIER=barrier)
+    assert status == pytest.ExitCode.TESTS_FAILED

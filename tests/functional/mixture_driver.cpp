@@ -5,13 +5,14 @@
 #include <iostream>
 #include <vector>
 
-#include "kernels.h"
+#include "cpu/kernels.h"
+#include "families/families.h"
 
 using namespace pytpp;
 
 template <class T>
-void run(const Kernels<T>& kernels, Family family, Quantity quantity, Index components, T t, T width,
-         const std::vector<double>& given) {
+void run(const Kernels<T>& kernels, Family family, Quantity quantity, Index components, T t,
+         T width, const std::vector<double>& given) {
   const std::vector<T> params(given.begin(), given.end());
   for (const bool projected : {false, true}) {
     std::vector<T> grad(params.size());
@@ -39,7 +40,7 @@ int main() {
   Index components;
   double t, width;
   while (std::cin >> family >> quantity >> components >> t >> width) {
-    std::vector<double> params(set.float32.rows_of(Family(family)) * components);
+    std::vector<double> params(rows_of(Family(family)) * components);
     for (double& entry : params) std::cin >> entry;
     run<float>(set.float32, Family(family), Quantity(quantity), components, t, width, params);
     run<double>(set.float64, Family(family), Quantity(quantity), components, t, width, params);

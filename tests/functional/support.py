@@ -25,7 +25,9 @@ def assert_close(actual, expected, regime="ordinary", note=""):
 
 def oracle_rows(case, gradient_of=None):
     """An oracle case's parameters, or a gradient in them, as P lists of K numbers."""
-    rows = case[f"grad_{gradient_of}"] if gradient_of else {"logits": case["logits"], **case["params"]}
+    rows = (
+        case[f"grad_{gradient_of}"] if gradient_of else {"logits": case["logits"], **case["params"]}
+    )
     return [rows[name] for name in ("logits", *get_family(case["family"]).parameters)]
 
 

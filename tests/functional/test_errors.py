@@ -64,7 +64,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("message", CASES)
-def test_bad_input_is_named(backend, message):
+def test_bad_input_is_named(cpu_backend, message):
     with pytest.raises((ValueError, TypeError), match=re.escape(message)):
         CASES[message]()
 

@@ -58,7 +58,7 @@ def make_inputs(name, rows=3, dtype=torch.float64):
 
 
 @pytest.fixture(params=list(FUNCTIONS))
-def name(request):
+def name(request, each_device):
     return request.param
 
 
@@ -121,15 +121,17 @@ def test_any_strides(name):
     assert_same(strided, FUNCTIONS[name], make_inputs(name, rows=21))
 
 
-def test_empty_batch(backend, name):
-    value, *gradients = value_and_gradients(FUNCTIONS[name], make_inputs(name, rows=0))
+@pytest.mark.parametrize("backend_name", ["native", "reference"])
+def test_empty_batch(name, backend_name):
+    function = pytpp.backend(backend_name)(FUNCTIONS[name])
+    value, *gradients = value_and_gradients(function, make_inputs(name, rows=0))
     assert not any(x.any() for x in (value, *gradients))
 
 
 @pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
 def test_half_types_compute_in_float32(name, half):
     inputs = [x.detach().to(half).requires_grad_() for x in make_inputs(name)]
-    with torch.autocast("cpu", dtype=half):
+    with torch.autocast(inputs[0].device.type, dtype=half):
         value = FUNCTIONS[name](*inputs)
     assert torch.equal(value, FUNCTIONS[name](*(x.float() for x in inputs)))
     assert torch.autograd.grad(value.sum(), inputs[1])[0].dtype == half
@@ -193,6 +195,7 @@ def test_compiled_code_follows_the_backend():
     assert graphs == [True, False]
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_threads_agree_and_repeat_exactly(name):
     inputs, before = make_inputs(name, rows=20011), torch.get_num_threads()
     results = []

@@ -37,7 +37,7 @@ def flatten(result):
         (9, 90, 1, [6, 9, 9]),
     ],
 )
-def test_equals_torch_on_packed_sequences(backend, dtype, kind, features, hidden, layers, lengths):
+def test_equals_torch(backend, dtype, kind, features, hidden, layers, lengths):
     ours, theirs = twins(kind, features, hidden, layers, dtype=dtype)
     offsets = torch.tensor([0, *lengths]).cumsum(0)
     inputs = torch.randn(sum(lengths), features, dtype=dtype, requires_grad=True)
@@ -46,15 +46,15 @@ def test_equals_torch_on_packed_sequences(backend, dtype, kind, features, hidden
     def state(start):
         return tuple(start) if kind == "lstm" else start[0]
 
-    def packed(inputs, start, *_):
-        rnn = torch.nn.utils.rnn
-        outputs, final = theirs(rnn.pack_sequence(inputs.split(lengths), False), state(start))
-        return flatten((torch.cat(rnn.unpack_sequence(outputs)), final))
+    def one_by_one(inputs, start, *_):
+        pairs = zip(inputs.split(lengths), start.unbind(2), strict=True)
+        outputs, *finals = zip(*(flatten(theirs(x, state(h))) for x, h in pairs), strict=True)
+        return torch.cat(outputs), *(torch.stack(part, 1) for part in finals)
 
     def ragged(inputs, start, *_):
         return flatten(ours(inputs, offsets, state(start)))
 
-    assert_same(ragged, packed, (inputs, start, *theirs.parameters()))
+    assert_same(ragged, one_by_one, (inputs, start, *theirs.parameters()))
 
 
 def test_state_defaults_to_zero_and_carries_on(backend):

@@ -30,7 +30,7 @@ def shaken(name, events, **options):
 
 
 def integrate(model, events, start, end):
-    """The total intensity over (start, end], with no event between, by Gauss-Legendre in log time."""
+    """The total intensity over (start, end], with no event between, by quadrature in log time."""
     nodes, weights = np.polynomial.legendre.leggauss(400)
     gaps = (end - start) * np.exp(15 * (nodes - 1))
     return float(model.intensity(events, start + gaps).sum(1).numpy() @ (15 * weights * gaps))

@@ -13,8 +13,6 @@ struct Kernels {
   Outcome (*integral)(const IntegralArgs<T>&);
   Outcome (*recurrent_forward)(const RecurrentArgs<T>&);
   Outcome (*recurrent_backward)(const RecurrentArgs<T>&);
-  // Columns for each component of a family: its logit and its parameters.
-  int (*rows_of)(Family);
 };
 
 struct InstructionSet {

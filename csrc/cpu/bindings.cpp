@@ -1,0 +1,154 @@
+// The module pytpp._C. Unlike the rest of this folder, it is compiled once, for the baseline.
+#include <algorithm>
+#include <vector>
+
+#include "calls.h"
+#include "cpu/kernels.h"
+
+namespace pytpp {
+namespace {
+
+// Those that this processor can run, best first.
+std::vector<const InstructionSet*> usable_sets() {
+  std::vector<const InstructionSet*> sets;
+#if defined(PYTPP_HAS_AVX)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+      sets.push_back(&avx512::kInstructionSet);
+    }
+    sets.push_back(&avx2::kInstructionSet);
+  }
+#endif
+  sets.push_back(&baseline::kInstructionSet);
+  return sets;
+}
+
+const InstructionSet* current = nullptr;
+
+const Kernels<float>& kernels(float) { return current->float32; }
+const Kernels<double>& kernels(double) { return current->float64; }
+
+constexpr Device kHost = {Device::kHost};
+
+// Returns the sum of the rows' values, or None if the kernel met an invalid input value.
+template <class Args>
+py::object launch(Outcome (*kernel)(const Args&), const Args& args) {
+  Outcome outcome;
+  {
+    const py::gil_scoped_release unlocked;
+    outcome = kernel(args);
+  }
+  if (outcome.status == Status::out_of_memory) throw std::bad_alloc();
+  if (outcome.status == Status::invalid_value) return py::none();
+  return py::float_(outcome.sum);
+}
+
+int sane_threads(int threads) { return std::max(1, std::min(threads, 1024)); }
+
+template <class T>
+py::object launch(const MixtureArgs<T>& args) {
+  return launch(kernels(T()).mixture, args);
+}
+
+template <class T>
+py::object launch(const TypewiseArgs<T>& args) {
+  return launch(kernels(T()).typewise, args);
+}
+
+template <class T>
+py::object launch(const CrossEntropyArgs<T>& args) {
+  return launch(kernels(T()).cross_entropy, args);
+}
+
+template <class T>
+py::object launch(const IntegralArgs<T>& args) {
+  return launch(kernels(T()).integral, args);
+}
+
+// `results` is (outputs, final_state, saved); `result_grads` is None for the forward pass.
+template <class T>
+py::object recurrent(const Operands<T>& call, py::tuple results, py::handle result_grads,
+                     int threads) {
+  enum { kInputs, kOffsets, kWeightIh, kWeightHh, kBiasIh, kBiasHh, kState, kCell, kSave };
+  const auto cell = parse_cell(call.values[kCell]);
+  const CellShape shape = kCellShapes[int(cell)];
+  const Index events = last_size(call.values[kInputs], 2),
+              features = last_size(call.values[kInputs]);
+  const Index sequences = product(numel(call.values[kOffsets]) - 1);
+  const Index hidden = last_size(call.values[kWeightHh]), gates = product(shape.gates, hidden);
+  require(hidden > 0, "there must be at least one hidden unit");
+  const Index* const offsets = call.indices(kOffsets, sequences + 1, "offsets");
+  if (offsets[0] != 0 || offsets[sequences] != events ||
+      !std::is_sorted(offsets, offsets + sequences + 1)) {
+    return py::none();
+  }
+  const bool backward = !result_grads.is_none();
+  const bool save = backward || call.values[kSave].template cast<bool>();
+  const Index outputs = product(events, hidden), saved = product(outputs, shape.saved);
+  const Index states = product(shape.states, sequences, hidden);
+  RecurrentArgs<T> args = {cell,
+                           sequences,
+                           features,
+                           hidden,
+                           offsets,
+                           call.input(kInputs, product(events, features), "inputs"),
+                           call.input(kWeightIh, product(gates, features), "weight_ih"),
+                           call.input(kWeightHh, product(gates, hidden), "weight_hh"),
+                           call.optional_input(kBiasIh, gates, "bias_ih"),
+                           call.optional_input(kBiasHh, gates, "bias_hh"),
+                           call.optional_input(kState, states, "state"),
+                           kHost.required<T>(results[0], outputs, "outputs"),
+                           kHost.required<T>(results[1], states, "final_state"),
+                           save ? kHost.required<T>(results[2], saved, "saved") : nullptr,
+                           nullptr,
+                           nullptr,
+                           sane_threads(threads)};
+  if (!backward) {
+    kHost.about_to_fill(args.outputs, outputs);
+    kHost.about_to_fill(args.saved, saved);
+    return launch(kernels(T()).recurrent_forward, args);
+  }
+  const auto grads = result_grads.cast<py::tuple>();
+  args.grad_outputs = kHost.optional<T>(grads[0], outputs, "the outputs' gradient");
+  args.grad_final_state = kHost.optional<T>(grads[1], states, "the final state's gradient");
+  return launch(kernels(T()).recurrent_backward, args);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_C, module) {
+  torch = new Torch;
+  current = usable_sets().front();
+
+  for_each_row_operation([&](const char* name, int floating, auto parse) {
+    module.def(name, [=](py::tuple values, py::tuple grads, py::handle out, py::handle upstream,
+                         double scale, int threads) {
+      return with_precision(values[floating], [&](auto zero) {
+        return launch(parse(RowCall<decltype(zero)>{
+            {values, grads, kHost}, out, upstream, scale, sane_threads(threads)}));
+      });
+    });
+  });
+  module.def("recurrent", [](py::tuple values, py::tuple grads, py::tuple results,
+                             py::handle result_grads, int threads) {
+    return with_precision(values[0], [&](auto zero) {
+      return recurrent<decltype(zero)>({values, grads, kHost}, results, result_grads, threads);
+    });
+  });
+
+  module.def("instruction_sets", [] {
+    py::list names;
+    for (const InstructionSet* set : usable_sets()) names.append(set->name);
+    return names;
+  });
+  module.def("instruction_set", [] { return current->name; });
+  module.def("use_instruction_set", [](const std::string& name) {
+    for (const InstructionSet* set : usable_sets()) {
+      if (name == set->name) return void(current = set);
+    }
+    throw py::value_error("this processor cannot run " + name);
+  });
+}
+
+}  // namespace pytpp
