@@ -3,9 +3,12 @@
 import importlib
 import importlib.util
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+import torch
 
 
 def _load_kernels() -> Any:
@@ -62,3 +65,13 @@ def instruction_set() -> str:
 def cuda_built() -> bool:
     """Whether this install has kernels for CUDA tensors, which otherwise run on the reference."""
     return importlib.util.find_spec("pytpp._cuda") is not None
+
+
+_warned: set[str] = set()
+
+
+def warn_reference(reason: str) -> None:
+    """Say, once for each reason, that CUDA tensors run on the reference."""
+    if not torch.compiler.is_compiling() and reason not in _warned:
+        _warned.add(reason)
+        warnings.warn(f"CUDA tensors run on pytpp's much slower reference: {reason}", stacklevel=2)

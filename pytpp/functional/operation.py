@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from pytpp.functional.backend import choice
+from pytpp.functional.backend import choice, warn_reference
 
 Args = tuple[Any, ...]
 Grads = tuple[Tensor | None, ...]
@@ -72,12 +72,18 @@ class Operation(ABC):
     def check_values(self, *args: Any) -> None:
         """Raise an error that names the first invalid value, if there is one."""
 
+    def has_kernel(self, tensor: Tensor) -> bool:
+        """Whether a kernel serves this tensor's device; otherwise the reference runs."""
+        if tensor.is_cuda:
+            warn_reference("this install has no CUDA kernels")
+        return tensor.is_cpu
+
     def __init__(self) -> None:
         self.num_tensors = self.schema.count("Tensor")
         self._register()
 
     def __call__(self, *args: Any) -> tuple[Tensor, ...]:
-        if choice.reference or not args[0].is_cpu or _transforming():
+        if choice.reference or _transforming() or not self.has_kernel(args[0]):
             # Reading values would stall a device, and is impossible under a transform.
             if args[0].is_cpu and not torch.compiler.is_compiling() and not _transforming():
                 self.check_values(*args)
@@ -169,12 +175,12 @@ class Operation(ABC):
 
         name, library = f"pytpp::{self.name}", torch.library
         library.define(name, f"({self.schema}) -> ({', '.join(['Tensor'] * self.num_outputs)})")
-        library.impl(name, "cpu", run)
+        library.impl(name, ("cpu", "cuda"), run)
         library.register_fake(name, lambda *args: unwrap(self.allocate(*args)))
         library.register_autograd(name, backward, setup_context=setup)
         backward_schema = f"Tensor[] outputs, Tensor?[] upstream, bool[] needs, {self.schema}"
         library.define(f"{name}_backward", f"({backward_schema}) -> Tensor[]")
-        library.impl(f"{name}_backward", "cpu", run_backward)
+        library.impl(f"{name}_backward", ("cpu", "cuda"), run_backward)
         library.register_fake(f"{name}_backward", allocate_backward)
         self._operator = getattr(torch.ops.pytpp, self.name).default
         self._backward_operator = getattr(torch.ops.pytpp, f"{self.name}_backward").default
