@@ -1,6 +1,7 @@
 """Checks of the public functions' arguments, with errors that show what was expected and given."""
 
 import math
+import numbers
 from typing import Any
 
 import torch
@@ -40,6 +41,18 @@ def times(name: str, t: Tensor, like: Tensor) -> Tensor:
         raise TypeError(f"{name} must be a floating-point tensor, got {_describe(t)}")
     _same_device(name, t, like)
     return t if t.dtype == like.dtype else t.to(like.dtype)
+
+
+def as_tensor(name: str, value: Any, like: Tensor) -> Tensor:
+    """A tensor as it is; a number or a list in the dtype and on the device of ``like``."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, numbers.Real):
+        # Filled on the device, since a copy from the host cannot be captured in a CUDA graph.
+        return like.new_full((), float(value))
+    if isinstance(value, (list, tuple)):
+        return like.new_tensor(value)
+    raise TypeError(f"{name} must be a number or a tensor, got {_describe(value)}")
 
 
 def indices(name: str, tensor: Tensor, like: Tensor) -> Tensor:
@@ -155,3 +168,10 @@ def reject_bad_types(types: Tensor, count: int, mask: Tensor | None) -> None:
     reject(
         "types", types, (types < 0) | (types >= count), mask, f"it must be from 0 to {count - 1}"
     )
+
+
+def reject_bad_offsets(offsets: Tensor, events: int) -> None:
+    invalid = offsets.diff(prepend=offsets[:1]) < 0
+    invalid[0] |= offsets[0] != 0
+    invalid[-1] |= offsets[-1] != events
+    reject("offsets", offsets, invalid, None, f"they must rise from 0 to {events}")

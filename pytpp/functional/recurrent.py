@@ -64,11 +64,7 @@ class _Recurrent(Operation):
         return tuple(result.to(inputs.dtype) for result in results)
 
     def check_values(self, *args: Any) -> None:
-        events, offsets = len(args[0]), args[1]
-        invalid = offsets.diff(prepend=offsets[:1]) < 0
-        invalid[0] |= offsets[0] != 0
-        invalid[-1] |= offsets[-1] != events
-        checks.reject("offsets", offsets, invalid, None, f"they must rise from 0 to {events}")
+        checks.reject_bad_offsets(args[1], len(args[0]))
 
     def _launch(self, args: Args, grads: Grads, outputs: Grads, upstream: Grads | None) -> None:
         if kernels.recurrent(args, grads, outputs, upstream, torch.get_num_threads()) is None:
