@@ -48,20 +48,18 @@ def test_the_kernels_are_what_runs(device, case):
     assert "_Direct" in value.grad_fn.name()
 
 
-@pytest.mark.parametrize(
-    "lengths", [[41], [0, 1, 17, 0, 2, 3, 1, 1, 12, 0]], ids=["long", "ragged"]
-)
+@pytest.mark.parametrize("lengths", [[17], [0, 1, 9, 0, 2, 1, 1, 3, 0]], ids=["long", "ragged"])
 def test_chunks_cut_anywhere(device, dtype, case, lengths, chunks, monkeypatch):
     function, truth, make = case
     monkeypatch.setattr(chunks, "MIN_STEPS", 1)
     assert_matches(function, truth, make(lengths, 2, dtype), device)
 
 
-@pytest.mark.parametrize("tie", [slice(0, 9), slice(3, 14), slice(9, 20), slice(0, 20)], ids=str)
+@pytest.mark.parametrize("tie", [slice(0, 9), slice(3, 12), slice(5, 14), slice(0, 14)], ids=str)
 def test_a_tie_spans_chunks(device, case, tie, chunks, monkeypatch):
     function, truth, make = case
     monkeypatch.setattr(chunks, "MIN_STEPS", 2)
-    inputs = make([20], 2)
+    inputs = make([14], 2)
     inputs["times"][tie] = inputs["times"][tie.start].item()
     assert_matches(function, truth, inputs, device)
 

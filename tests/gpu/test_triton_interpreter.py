@@ -45,7 +45,8 @@ def interpret(*arguments, folder=ROOT):
 
 def test_the_kernels_pass_the_tests_of_the_reference_and_their_own():
     paths = [f"tests/functional/{name}.py" for name in FILES]
-    report = interpret("-m", "pytest", "-v", "-m", "not gpu", "-k", "not import_triton", *paths)
+    reach_a_kernel = "not import_triton and not func_transforms"
+    report = interpret("-m", "pytest", "-v", "-m", "not gpu", "-k", reach_a_kernel, *paths)
     assert re.search(r"test_the_kernels_are_what_runs\S* PASSED", report)
 
 

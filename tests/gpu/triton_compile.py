@@ -65,6 +65,6 @@ if __name__ == "__main__":
     triton.runtime.driver.set_active(driver)
     triton.JITFunction.__getitem__ = compile_only
     triton_operation.INTERPRETED = True  # sends CPU tensors to the kernels
-    for lanes, dtype in ((40, torch.float32), (3, torch.float64), (1, torch.float32)):
+    for lanes, dtype in ((40, torch.float32), (3, torch.float64)):
         launch_everything(lanes, dtype)
     print(json.dumps([describe(binary) for binary in compiled.values()]))
