@@ -72,18 +72,18 @@ class Operation(ABC):
     def check_values(self, *args: Any) -> None:
         """Raise an error that names the first invalid value, if there is one."""
 
-    def has_kernel(self, tensor: Tensor) -> bool:
+    def has_kernel(self, *args: Any) -> bool:
         """Whether a kernel serves this tensor's device; otherwise the reference runs."""
-        if tensor.is_cuda:
+        if args[0].is_cuda:
             warn_reference("this install has no CUDA kernels")
-        return tensor.is_cpu
+        return args[0].is_cpu
 
     def __init__(self) -> None:
         self.num_tensors = self.schema.count("Tensor")
         self._register()
 
     def __call__(self, *args: Any) -> tuple[Tensor, ...]:
-        if choice.reference or _transforming() or not self.has_kernel(args[0]):
+        if choice.reference or _transforming() or not self.has_kernel(*args):
             # Reading values would stall a device, and is impossible under a transform.
             if args[0].is_cpu and not torch.compiler.is_compiling() and not _transforming():
                 self.check_values(*args)

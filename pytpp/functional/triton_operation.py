@@ -5,8 +5,6 @@ import importlib.util
 import os
 from typing import Any
 
-from torch import Tensor
-
 from pytpp.functional.backend import warn_reference
 from pytpp.functional.operation import Operation
 
@@ -24,9 +22,9 @@ class TritonOperation(Operation):
 
     module: str
 
-    def has_kernel(self, tensor: Tensor) -> bool:
-        if not tensor.is_cuda:
-            return INTERPRETED and tensor.is_cpu
+    def has_kernel(self, *args: Any) -> bool:
+        if not args[0].is_cuda:
+            return INTERPRETED and args[0].is_cpu
         if not INSTALLED:
             warn_reference("Triton is not installed")
         return INSTALLED
