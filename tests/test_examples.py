@@ -19,7 +19,9 @@ def test_the_two_training_loops_agree():
     assert after < example["train"](example["after"], steps=1)[0]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/fused-losses.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/models.md", "docs/fused-losses.md", "docs/hawkes-operations.md"]
+)
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
