@@ -7,6 +7,10 @@
 #if defined(__CUDACC__)
 #define PYTPP_INLINED
 #define PYTPP_INLINE __device__ __forceinline__
+#elif defined(__SANITIZE_ADDRESS__)
+// Forced inlining would make the instrumented build take many minutes.
+#define PYTPP_INLINED
+#define PYTPP_INLINE inline
 #else
 #define PYTPP_INLINED __attribute__((always_inline))
 #define PYTPP_INLINE inline PYTPP_INLINED

@@ -78,6 +78,7 @@ def test_the_model_remembers_its_columns_and_window(command):
     pd.read_csv(SHOP).set_axis(["who", "at", "what"], axis=1).to_csv("odd.csv", index=False)
     columns = ("--sequence", "who", "--time", "at", "--type", "what", "--t-end", "last")
     assert command("fit", "odd.csv", "--out", "m", "--epochs", 1, *columns)[0] == 0
+    pd.read_csv("odd.csv").rename(columns={"at": "time"}).assign(session=1).to_csv("odd.csv")
     results = json.loads(command("evaluate", "m", "odd.csv", "--json")[1])
     assert (results["columns"]["sequence"], results["window"]) == (
         "who",
@@ -101,8 +102,11 @@ def test_the_model_remembers_its_columns_and_window(command):
         ("fit missing.csv --out m", "", "missing.csv"),
         ("fit log.csv", "", "--out"),
         ("evaluate log.csv log.csv", "time\n1\n2\n", "is not a pytpp model"),
-        ("evaluate MODEL log.csv", "time,type\n1,buy\n2,buy\n", "--time-unit"),
-        ("predict MODEL log.csv", "time,type\n2026-01-01,steal\n", "unknown type 'steal'"),
+        ("fit log.csv --out m", "time,split\n1,test\n2,test\n", "training split is empty"),
+        ("evaluate MODEL log.csv", "user,time,type\na,1,buy\na,2,buy\n", "--time-unit"),
+        ("evaluate MODEL log.csv --resolution 5", "", "keeps the resolution"),
+        ("predict MODEL log.csv", "who,time,type\na,2026-01-01,buy\n", "no column 'customer'"),
+        ("predict MODEL log.csv", "user,time,type\na,2026-01-01,steal\n", "unknown type 'steal'"),
     ],
 )
 def test_an_error_is_one_line(command, model, arguments, content, message):

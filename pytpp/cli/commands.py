@@ -57,7 +57,7 @@ def fit(
     sizes = {"hidden": hidden, "layers": layers, "components": components}
     given = {name: value for name, value in (options | sizes).items() if value is not None}
     fitted = pytpp.create_model(model, train, seed=seed, **given)
-    fitted.read_options = worth_remembering(reading)
+    fitted.read_options = worth_remembering(reading, events)
 
     if train.num_scored:
         show_choices(events)

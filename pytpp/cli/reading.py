@@ -64,33 +64,53 @@ def as_flags(message: str) -> str:
     return re.sub(pattern, lambda match: f"--{match[1].replace('_', '-')}=", message)
 
 
-def worth_remembering(reading: dict[str, str]) -> dict[str, str]:
+def worth_remembering(reading: dict[str, str], events: "Events") -> dict[str, str]:
     """The options that hold for later logs from the same source, unlike a window's dates."""
-    rules = {k: v for k, v in reading.items() if v in ("log", "last", "none") and k != "split"}
-    return rules | {k: reading[k] for k in ("time_unit", "timezone") if k in reading}
+    kept = {
+        k: reading[k] for k in ("time_unit", "timezone", "date_order", "decimal") if k in reading
+    }
+    kept |= {k: v for k, v in reading.items() if v in ("log", "last", "none") and k != "split"}
+    kept |= {k: reading[k] for k in ("t_start", "t_end") if k in events.columns}
+    if events.describe_choices()["window"].endswith("last event"):
+        kept["t_end"] = "last"
+    return kept
+
+
+def _read_with_known_columns(
+    path: Path, columns: dict[str, str | None], options: dict[str, Any]
+) -> "Events":
+    """Each of the model's columns that this file lacks is found anew; none may go missing."""
+    from pytpp.data.columns import MissingColumnError
+
+    roles = [
+        role for role in ("sequence", "time", "type") if columns.get(role) and role not in options
+    ]
+    known: dict[str, Any] = {role: columns[role] for role in roles}
+    while True:
+        try:
+            events = pytpp.read_events(path, **known, **options)
+            break
+        except MissingColumnError as error:
+            if known.pop(str(error.role), None) is None:
+                raise
+    for role in roles:
+        if events.columns[role] is None:
+            raise ValueError(
+                f"{path} has no column {columns[role]!r}; pass {role}=COLUMN or 'none'"
+            )
+    return events
 
 
 def read_for(model: "Model", path: Path, reading: dict[str, str]) -> "Events":
     """Read a log the way that the model's own was read, unless ``reading`` says otherwise."""
-    options: dict[str, Any] = model.read_options | reading
-    columns = model.profile.columns
-    known: dict[str, Any] = {
-        role: columns[role] for role in ("sequence", "time", "type") if columns.get(role)
-    }
-    try:
-        events = pytpp.read_events(path, **known | options)
-    except ValueError:
-        # This file may name its columns differently.
-        events = pytpp.read_events(path, **options)
-
-    ours, theirs = model.profile.clock, events.clock
-    if ours.calendar and theirs.unit is None:
+    profile = model.profile
+    if profile.resolution and "resolution" in reading:
         raise ValueError(
-            f"the model was fitted on dates, but {path} has plain numbers: pass --time-unit"
+            f"the model keeps the resolution that it was fitted with, {profile.resolution:g}"
         )
-    if theirs.calendar and ours.unit is None:
-        raise ValueError(
-            f"{path} has dates, but the model was fitted on numbers of an unknown unit: "
-            "fit it again with --time-unit"
-        )
+    events = _read_with_known_columns(path, profile.columns, model.read_options | reading)
+    if doubt := profile.clock_doubt(events):
+        raise ValueError(f"{path}: {doubt}")
+    if profile.resolution:
+        events.resolution = profile.resolution * (profile.scale_for(events) / profile.scale)
     return events

@@ -62,6 +62,14 @@ def find_column(table: Table, name: Any) -> int | None:
     return None
 
 
+class MissingColumnError(ValueError):
+    """The column named for `role` is not in the table."""
+
+    def __init__(self, message: str, role: str | None = None) -> None:
+        super().__init__(message)
+        self.role = role
+
+
 def choose_columns(table: Table, given: dict[str, Any]) -> dict[str, int]:
     """The column of each role that has one. `given` holds a name, "none" or None for each role.
 
@@ -73,7 +81,7 @@ def choose_columns(table: Table, given: dict[str, Any]) -> dict[str, int]:
         if column is not None:
             chosen[role] = column
         elif name is not None and (role == "time" or str(name).lower() != "none"):
-            raise ValueError(f"no column {name!r} for {role}=; {list_columns(table)}")
+            raise MissingColumnError(f"no column {name!r} for {role}=; {list_columns(table)}", role)
     guesses = {"time": _time, "split": _split, "type": _type, "sequence": _sequence}
     for role, guess in guesses.items():
         free = [i for i in range(len(table.names)) if i not in chosen.values()]

@@ -13,7 +13,7 @@ import numpy as np
 
 from .arrays import to_offsets
 from .clock import Clock
-from .columns import choose_columns, find_column, list_columns
+from .columns import MissingColumnError, choose_columns, find_column, list_columns
 from .events import Events
 from .sources import open_file, open_frame
 from .table import Table, connect, literal
@@ -84,6 +84,8 @@ def read_events(
                 date_order=date_order,
                 decimal=decimal,
             )
+    except MissingColumnError as error:
+        raise MissingColumnError(f"{os.fspath(path)}: {error}", error.role) from None
     except ValueError as error:
         raise ValueError(f"{os.fspath(path)}: {error}") from None
 
@@ -146,6 +148,13 @@ def _to_events(
             own = _option_time(table, name, bound, parsed)
             bounds[name] = _bound_on_clock(own, name, clock)[0]
 
+    parts = None
+    if "split" in columns:
+        parts = _split_parts(table, columns["split"], owners, times, order)
+        # Earlier parts end at an event, so a model could not learn the last part's quiet time.
+        if t_end is None and (parts[offsets[:-1]] != parts[offsets[1:] - 1]).any():
+            bounds["t_end"] = "last"
+
     events = Events(
         times[order],
         types[order],
@@ -158,8 +167,7 @@ def _to_events(
     )
     events.columns = dict.fromkeys(("sequence", "time", "type"))
     events.columns.update({role: table.names[column] for role, column in columns.items()})
-    if "split" in columns:
-        events._parts = _split_parts(table, columns["split"], owners, times, order)
+    events._parts = parts
     return events
 
 

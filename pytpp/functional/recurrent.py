@@ -56,6 +56,10 @@ class _Recurrent(Operation):
         return outputs, None
 
     def backward(self, args: Args, outputs: Sequence[Tensor], upstream: Grads, into: Grads) -> None:
+        if not args[-1]:
+            # The call was recorded under no_grad, as an exported program may be.
+            args = (*args[:-1], True)
+            outputs = self.forward(args, ())[0]
         if gpu.takes(args[0]):
             gpu_recurrent.backward(args, tuple(outputs), upstream, into)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from os import PathLike
@@ -94,6 +95,10 @@ class Model(nn.Module, ABC):
         """The events on the model's device, in its dtype, types and unit."""
         require_events(events)
         profile, like = self.profile, next(self.parameters())
+        if like.dtype not in (torch.float32, torch.float64):
+            raise TypeError(f"a model must be float32 or float64, got {like.dtype}")
+        if doubt := profile.clock_doubt(events):
+            warnings.warn(f"taking the two units to be equal: {doubt}", stacklevel=3)
         steps, scale = make_steps(events, profile.number_types(events)), profile.scale_for(events)
         resolution = profile.resolution / profile.scale
         if scoring and resolution == 0 and (steps.observed & (steps.gap == 0)).any():
@@ -176,7 +181,9 @@ class Model(nn.Module, ABC):
 
         data = self.prepare(events, scoring=False)
         rows = data.steps.offsets[1:] - 1
-        quiet, horizon = data.steps.gap[rows].double(), events.span / data.scale
+        quiet = data.steps.gap[rows].double()
+        # A short extract of a log must not shorten the horizon.
+        horizon = max(events.span / data.scale, self.profile.span / self.profile.scale)
         waits, types = quiet.new_empty(3, len(rows)), torch.empty_like(rows)
         probability, no_event = torch.empty_like(quiet), torch.empty_like(quiet)
         for part, rounded in self.laws(data.steps, rows):
@@ -187,7 +194,9 @@ class Model(nn.Module, ABC):
             )
             probability[part], types[part] = law.type_after(since).exp().max(-1)
             no_event[part] = (law.log_survival(since + horizon) - law.log_survival(since)).exp()
-        waits[waits.isinf() | ((waits > horizon) & (quiet > 0).any())] = math.nan
+        waits[waits.isinf() | ((waits > horizon) & ((quiet > 0) | self.profile.censored))] = (
+            math.nan
+        )
         times = (events.t_end + waits.cpu() * data.scale).numpy()
         median, low, high = map(events.clock.to_times, times)
         return pd.DataFrame(

@@ -68,6 +68,14 @@ class Profile:
         ours, theirs = self.clock.seconds, events.clock.seconds
         return self.scale if ours is None or theirs is None else self.scale * ours / theirs
 
+    def clock_doubt(self, events: Events) -> str | None:
+        """Why the unit of ``events`` may not be ours: one has dates, the other no known unit."""
+        if self.clock.calendar and events.clock.unit is None:
+            return "the model was fitted on dates, but these times have no unit; pass time_unit="
+        if events.clock.calendar and self.clock.unit is None:
+            return "these are dates, but the model's times had no unit; fit it with time_unit="
+        return None
+
     def number_types(self, events: Events) -> Tensor:
         """Our number for each event's type, matched by name."""
         numbers = {str(name): number for number, name in enumerate(self.type_names)}

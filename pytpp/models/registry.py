@@ -1,5 +1,6 @@
 """Models by name: new ones for some events, and saved ones."""
 
+import operator
 from os import PathLike
 from typing import Any
 
@@ -73,7 +74,7 @@ def create_model(name: str, events: Events, *, seed: int | None = 0, **options: 
         reject_ties(events, steps)
     with torch.random.fork_rng(devices=[], enabled=seed is not None):
         if seed is not None:
-            torch.default_generator.manual_seed(seed)
+            torch.default_generator.manual_seed(operator.index(seed) % 2**64)
         model = Neural(name, Profile.of(events, steps), chosen | options)
     model.start_from(steps)
     return model

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from pytpp import functional
 from pytpp.distributions import NextEvent
+from pytpp.functional.checks import expanded
 from pytpp.nn.heads import MixtureHead
 
 
@@ -40,6 +41,7 @@ class IndependentHead(nn.Module):
         resolution: float = 0,
     ) -> Tensor:
         """The loss of gap and type, with the options of ``functional.typewise_nll``."""
+        hidden, types = expanded("hidden", hidden, t.shape, 1), expanded("types", types, t.shape)
         events = mask if observed is None else observed if mask is None else observed & mask
         inner = "sum" if reduction == "mean" else reduction
         layer = self.types

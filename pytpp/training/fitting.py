@@ -1,6 +1,7 @@
 """Maximum-likelihood training."""
 
 import math
+import operator
 import warnings
 from numbers import Integral
 
@@ -71,7 +72,9 @@ def fit(
     if device is not None:
         model.to(device)
     data, held_out = _choose_data(model, train, val, epochs)
-    random = np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed % 2**64)
+    random = np.random.default_rng(
+        int(torch.randint(2**62, ())) if seed is None else operator.index(seed) % 2**64
+    )
     pieces = data._replace(steps=_cut_long_sequences(data.steps))
     batch_size = batch_size or _default_batch_size(pieces.steps)
     epochs = epochs or (_MOST_EPOCHS if held_out else _BLIND_EPOCHS)
@@ -120,6 +123,8 @@ def _choose_data(
 ) -> tuple[Prepared, Prepared | None]:
     """What to train on, and what to stop by."""
     data = model.prepare(train)
+    if not len(train):
+        raise ValueError("the training split is empty")
     if not data.steps.observed.any():
         raise ValueError(
             "there is no event to learn from: without t_start, a first event is history only"

@@ -70,3 +70,11 @@ def test_an_empty_sequence_keeps_its_state(backend):
     _, final = pytpp.nn.GRU(2, 4)(torch.randn(5, 2), torch.tensor([0, 0, 5, 5]), start)
     assert torch.equal(final[0, [0, 2]], start[0, [0, 2]])
     assert torch.autograd.grad(final.sum(), start)[0][0, [0, 2]].eq(1).all()
+
+
+def test_a_program_exported_without_gradients_still_has_them():
+    layer, inputs = pytpp.nn.GRU(2, 3), (torch.randn(5, 2), torch.tensor([0, 5]))
+    with torch.no_grad():
+        exported = torch.export.export(layer, inputs).module()
+    results = [torch.autograd.grad(x(*inputs)[0].sum(), x.weight_hh_l0) for x in (exported, layer)]
+    torch.testing.assert_close(*results)

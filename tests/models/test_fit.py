@@ -68,7 +68,9 @@ def test_ties_cannot_make_the_likelihood_infinite():
 def test_a_seed_gives_one_result():
     events = alternating()
     models = [pytpp.create_model("default", events) for _ in range(3)]
-    histories = [fit(m, events, epochs=2, seed=s) for m, s in zip(models, (5, 5, 6), strict=True)]
+    histories = [
+        fit(m, events, epochs=2, seed=s) for m, s in zip(models, (5, np.int64(5), 6), strict=True)
+    ]
     assert histories[0] == histories[1]
     assert same_weights(models[0], models[1])
     assert not same_weights(models[0], models[2])

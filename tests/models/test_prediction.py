@@ -104,3 +104,18 @@ def test_scores_follow_from_the_predictions():
     assert scores["accuracy_given_time"] == (shares > 0.5).double().mean().item()
     assert scores["mae"] == pytest.approx(errors.mean(), rel=0.01)
     assert scores["mape"] == pytest.approx((errors / times.diff()[:, 0].numpy()).mean(), rel=0.02)
+
+
+def test_a_prediction_does_not_depend_on_the_other_sequences():
+    model = shaken("default", alternating(t_end=30))
+    both = Events.from_sequences([[0.0], [0.0, 0.001]], [[1], [0, 1]], t_end=[0, 0.002])
+    alone, beside = model.predict_next(both[0]), model.predict_next(both)[:1]
+    pd.testing.assert_frame_equal(alone, beside)
+    assert alone["time"].notna().all()
+
+
+def test_a_split_inside_sequences_scores_no_quiet_time():
+    days = pd.to_datetime(["2025-01-01", "2025-01-02", "2025-03-01", "2025-03-02"])
+    frame = pd.DataFrame({"user": list("aabb"), "time": days, "split": ["train", "test"] * 2})
+    test = Events.from_frame(frame).split()[2]
+    assert torch.equal(test.t_end, test.times)

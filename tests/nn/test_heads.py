@@ -67,3 +67,12 @@ def test_compiles_to_one_graph(kind):
     inputs, mask = inputs[: 2 if kind == "mixture" else 3], torch.arange(9) > 2
     compiled = torch.compile(head, fullgraph=True, dynamic=True, backend="aot_eager")
     torch.testing.assert_close(compiled(*inputs, mask=mask), head(*inputs, mask=mask))
+
+
+@pytest.mark.parametrize("kind", ["independent", "conditional"])
+def test_types_and_states_broadcast_to_the_gaps(kind):
+    head, inputs = (
+        make(kind, "weibull"),
+        (torch.randn(5, 6).double(), torch.rand(2, 5), torch.tensor(1)),
+    )
+    torch.testing.assert_close(head(*inputs), head(*inputs, reduction="none").mean())
