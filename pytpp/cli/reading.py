@@ -66,7 +66,7 @@ def as_flags(message: str) -> str:
 
 def worth_remembering(reading: dict[str, str], events: "Events") -> dict[str, str]:
     """The options that hold for later logs from the same source, unlike a window's dates."""
-    kept = {
+    kept: dict[str, str] = {
         k: reading[k] for k in ("time_unit", "timezone", "date_order", "decimal") if k in reading
     }
     kept |= {k: v for k, v in reading.items() if v in ("log", "last", "none") and k != "split"}
