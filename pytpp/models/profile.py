@@ -79,9 +79,8 @@ class Profile:
     def number_types(self, events: Events) -> Tensor:
         """Our number for each event's type, matched by name."""
         numbers = {str(name): number for number, name in enumerate(self.type_names)}
-        types = torch.tensor([numbers.get(str(name), -1) for name in events.type_names])[
-            events.types
-        ]
+        ours = events.types.new_tensor([numbers.get(str(name), -1) for name in events.type_names])
+        types = ours[events.types]
         if len(unknown := (types < 0).nonzero()):
             name, known = events.type_names[events.types[unknown[0]]], self.type_names
             owner = sequence_at(events, events.offsets, unknown[0])

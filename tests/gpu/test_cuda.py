@@ -65,7 +65,7 @@ def test_invalid_rows_give_nan_and_touch_nothing_else(cuda_backend):
 
 def test_a_step_reads_nothing_back(cuda_backend, monkeypatch):
     model, events = small_model()
-    steps = model.to(torch.get_default_device()).prepare(events).steps
+    steps = model.to(torch.empty(0).device).prepare(events).steps
 
     def step():
         return gradients(3 * model.loss(steps, 0.01, "mean"), list(model.parameters()))
@@ -81,7 +81,7 @@ def test_a_step_reads_nothing_back(cuda_backend, monkeypatch):
 
 @pytest.mark.parametrize("name", ["default", "neural"])
 def test_training_matches_the_cpu(cuda_backend, monkeypatch, name):
-    device, (_, events) = torch.get_default_device(), small_model()
+    device, (_, events) = torch.empty(0).device, small_model()
     with torch.device("cpu"):
         model = pytpp.create_model(name, events, hidden=8, components=3)
         twin, options = copy.deepcopy(model), {"epochs": 2, "seed": 0, "progress": False}
