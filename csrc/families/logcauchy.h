@@ -37,7 +37,7 @@ struct LogCauchy {
     const V width = at_most(select(clipped, upper - lower, cell.span.t * precision), 2 * kFar);
     const V angle = upper_angle(width, 1 + lower * upper);
     // Grouped so that no product overflows.
-    const V near = width / (1 + lower * lower), far = 1 / ((1 + upper * upper) * angle);
+    const V near = width / (1 + lower * lower), far = finite(1 / ((1 + upper * upper) * angle));
     return {0,
             angle * (1 / kPi),
             {(lower + upper) * near * far * precision, (lower * near * upper - near) * far},

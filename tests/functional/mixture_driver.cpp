@@ -22,7 +22,8 @@ void run(const Kernels<T>& kernels, Family family, Quantity quantity, Index comp
     args.params.columns = params.size(), args.params.projected = projected;
     args.params.features = projected;
     args.params.source = {&one, nullptr};
-    (projected ? args.params.weight : args.params.source) = {params.data(), grad.data()};
+    const Input<T> input = {params.data(), grad.data()};
+    (projected ? args.params.weight : args.params.source) = input;
     args.gaps = {family, components, {&t, nullptr}, nullptr, 0};
     args.quantity = quantity;
     args.width = {&width, nullptr};
